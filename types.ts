@@ -1,0 +1,193 @@
+/** A session as the roster shows it. Everything but `id` and `trustedLocal` is the session's own word. */
+export interface SessionInfo {
+  id: string;
+  cwd: string;
+  model: string;
+  pid: number;
+  startedAt: number;
+  lastActivity: number;
+  name?: string;
+  /** The shortest printed form of `id` that reaches this session alone. */
+  shortId?: string;
+  description?: string;
+  status?: string;
+  /** Made by the session's runtime: it outlives a reconnect, but not a reload. */
+  endpointEpoch?: string;
+  /** `name` is a generated alias, which never inherits mail. */
+  runtimeFallbackAlias?: boolean;
+  trustedLocal?: boolean;
+  /** Reserved for runtimes that expose the credentials of a socket's peer. */
+  peerUid?: number;
+  contextPct?: number;
+  contextTokens?: number;
+  contextWindow?: number;
+  tmuxPane?: string;
+  isSubagent?: boolean;
+  supervisorSessionId?: string;
+  supervisorName?: string;
+  advertised?: boolean;
+  extensions?: ExtensionCapability[];
+  federation?: RemoteOrigin;
+  /** The sessions whose answers this one is blocked on. */
+  waitingOn?: { id: string; since: number }[];
+}
+
+export interface ExtensionCapability {
+  namespace: string;
+  ownerEligible: boolean;
+}
+
+export interface RemoteOrigin {
+  originId: string;
+  remoteScopeAlias: string;
+  remoteStableSessionId: string;
+  originLabel?: string;
+  originEpoch?: string;
+  /** The link carries text sends. */
+  send?: boolean;
+  /** The link and the session carry asks and replies. */
+  conversation?: boolean;
+}
+
+/** The other end of a message. */
+export type Party = Pick<SessionInfo, "id" | "name" | "cwd" | "runtimeFallbackAlias" | "federation">;
+
+export interface Attachment {
+  type: "file" | "snippet" | "context";
+  name: string;
+  content: string;
+  language?: string;
+}
+
+/** Who wrote a message, when it was not the session's model. */
+export type Provenance =
+  | { type: "person" | "script" | "relay" }
+  | { type: "extension_outbox"; extensionId: string; extensionName: string; requestId: string };
+
+/** Sessions write notes, asks and answers. The broker writes the other two, about the message in `replyTo`. */
+export type MessageKind = "note" | "ask" | "answer" | "withdrawal" | "expiry";
+
+export interface Message {
+  id: string;
+  timestamp: number;
+  kind: MessageKind;
+  content: { text: string; attachments?: Attachment[] };
+  replyTo?: string;
+  supersedes?: string;
+  retryOf?: string;
+  /** Set on a blocking ask: when its sender stops waiting. */
+  replyDeadline?: number;
+  broadcast?: boolean;
+  provenance?: Provenance;
+}
+
+/** A message as its recipient gets it. */
+export interface Incoming {
+  from: Party;
+  message: Message;
+  /** Another session was offered this mail before this one inherited it. */
+  possibleRepeat?: boolean;
+  peerCompaction?: PeerCompaction;
+}
+
+export interface PeerCompaction {
+  peerSessionId: string;
+  generation: number;
+  previousGeneration: number;
+  compactedAt: number;
+  peerName?: string;
+  /** Present only while the peer is connected. */
+  contextPct?: number;
+}
+
+export type Delivery = "delivered" | "queued" | "failed" | "unknown";
+
+/** What is known about one message. */
+export interface Verdict {
+  messageId: string;
+  delivery: Delivery;
+  recipient?: Party;
+  queuedBecause?: "offline" | "silent";
+  /** The recipient has the message, but no longer wakes for this sender's notes. */
+  resting?: boolean;
+  code?: ErrorCode;
+  reason?: string;
+  peerCompaction?: PeerCompaction;
+}
+
+export type Cancellation = "removed_from_mailbox" | "not_delivered" | "withdrawal_requested" | "unknown";
+
+/** How far an open question has come. */
+export type AskState =
+  | "queued"
+  | "received"
+  | "shown"
+  | "reminded"
+  | "unanswered"
+  /** The asked session quit. */
+  | "away"
+  /** The wait closed a ring of waits, and the broker ended it. */
+  | "ring"
+  /** Asked under another ID, before a fork: the answer goes there. */
+  | "foreign"
+  | "closed";
+
+export type ErrorCode =
+  | "E_AMBIGUOUS_TARGET"
+  | "E_CANCELLED"
+  | "E_CONFIRMATION_UNAVAILABLE"
+  | "E_DELIVERY_CANCELLED"
+  | "E_DELIVERY_EXPIRED"
+  | "E_DELIVERY_FAILED"
+  | "E_DELIVERY_SUPERSEDED"
+  | "E_DELIVERY_UNKNOWN"
+  | "E_INVALID_MESSAGE"
+  | "E_INVALID_NAME"
+  | "E_INVALID_REQUEST"
+  | "E_INVALID_TARGET"
+  | "E_LAUNCH_FAILED"
+  | "E_MAILBOX_FULL"
+  | "E_MESSAGE_ID_REUSE"
+  | "E_MESSAGE_NOT_FOUND"
+  | "E_MESSAGE_TOO_LARGE"
+  | "E_NAME_TAKEN"
+  | "E_NOT_CONNECTED"
+  | "E_NOT_ELIGIBLE"
+  | "E_PROTOCOL"
+  | "E_REPLACED"
+  | "E_REPLY_TARGET"
+  | "E_SELF_TARGET"
+  | "E_SEND_UNSUPPORTED"
+  | "E_STORAGE"
+  | "E_SUPERSEDE_TARGET"
+  | "E_TARGET_DISCONNECTED"
+  | "E_TARGET_NOT_FOUND"
+  | "E_TARGET_REBOUND"
+  | "E_TOO_MANY_SESSIONS"
+  | "E_UNAUTHORIZED"
+  | "E_VERSION_UNSUPPORTED";
+
+export interface Refusal {
+  code: ErrorCode;
+  /** The cause and the next step, in words for a model or a person. */
+  reason: string;
+}
+
+/** An expected failure, as opposed to a bug. */
+export class ParleyError extends Error {
+  override readonly name = "ParleyError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, reason: string) {
+    super(reason);
+    this.code = code;
+  }
+}
+
+export function errorText(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function refusalOf(error: unknown, fallback: ErrorCode): Refusal {
+  return { code: error instanceof ParleyError ? error.code : fallback, reason: errorText(error) };
+}
