@@ -1,0 +1,58 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { CHECKOUT, installOnce } from "./cache.ts";
+import { run } from "./processes.ts";
+
+const UPSTREAM = "@mariozechner/pi-coding-agent";
+const FORK = "@earendil-works/pi-coding-agent";
+
+export const DEFAULT_HOST = "0.73.1";
+
+export const HOSTS: Record<string, { distribution: string; pinnedSiblings?: string[] }> = {
+  "0.73.1": { distribution: UPSTREAM },
+  "0.80.3": { distribution: FORK, pinnedSiblings: ["pi-agent-core", "pi-ai", "pi-tui"] },
+  "0.85.1": { distribution: FORK },
+  "1.11.0": { distribution: FORK },
+};
+
+/** The version of Pi that this run tests, for cases where hosts differ. */
+export const HOST = process.env.PARLEY_TEST_HOST || DEFAULT_HOST;
+
+export interface Host {
+  /** The executable and leading arguments that start Pi. */
+  command: [string, ...string[]];
+  node: string;
+  nodeModules: string;
+  packageDir: string;
+}
+
+/** A named host is installed alone in the cache. With no name, it is the checkout's own Pi. */
+export async function findHost(version = process.env.PARLEY_TEST_HOST): Promise<Host> {
+  if (!version) return hostIn(join(CHECKOUT, "node_modules"), UPSTREAM, process.execPath);
+  const host = HOSTS[version];
+  if (!host) throw new Error(`Unknown Pi host "${version}". Choose from ${Object.keys(HOSTS).join(", ")}.`);
+  const node = host.distribution === FORK ? await nodeForForks() : process.execPath;
+  const nodeModules = await installOnce(`pi-${version}`, {
+    dependencies: { [host.distribution]: version },
+    overrides: Object.fromEntries((host.pinnedSiblings ?? []).map((name) => [`@earendil-works/${name}`, version])),
+  });
+  return hostIn(nodeModules, host.distribution, node);
+}
+
+function hostIn(nodeModules: string, distribution: string, node: string): Host {
+  const packageDir = join(nodeModules, distribution);
+  const { bin } = JSON.parse(readFileSync(join(packageDir, "package.json"), "utf8"));
+  return { command: [node, join(packageDir, bin.pi)], node, nodeModules, packageDir };
+}
+
+async function nodeForForks(): Promise<string> {
+  const newEnough = (version: string): boolean => version.localeCompare("v22.19.0", "en", { numeric: true }) >= 0;
+  if (newEnough(process.version)) return process.execPath;
+  const node = process.env.PARLEY_TEST_NODE;
+  const version = node ? (await run(node, ["--version"])).trim() : process.version;
+  if (node && newEnough(version)) return node;
+  throw new Error(
+    `${FORK} needs Node 22.19 or newer, and ${node || "this one"} is ${version}. ` +
+      "Run under a newer Node, or set PARLEY_TEST_NODE to the full path of one.",
+  );
+}
