@@ -15,7 +15,7 @@ export interface ToolResult {
 /** A real Pi process in RPC mode. */
 export class Pi extends EventEmitter<{ event: [Json] }> {
   /** Everything that Pi has written to stdout: events, responses and UI requests. */
-  readonly events: Json[] = [];
+  events: Json[] = [];
   readonly model: ScriptedModel;
   readonly cwd: string;
   stderr = "";

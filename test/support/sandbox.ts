@@ -130,11 +130,16 @@ export class Sandbox {
     return pi;
   }
 
-  /** Starts several at once, and waits until each has joined the broker. */
+  /**
+   * Starts several at once, and waits until each has joined the broker. Finding that out takes a turn,
+   * which gives the session a file but is left out of `results()`, `events` and `model.requests`.
+   */
   async online<T extends (string | PiOptions)[]>(...sessions: T): Promise<{ [K in keyof T]: Pi }> {
     const started = sessions.map(async (options) => {
       const pi = await this.pi(options);
       await until(async () => !(await pi.call({ action: "list" })).isError, "the session to join the broker");
+      pi.events = pi.events.filter(({ type }) => type.startsWith("extension_"));
+      pi.model.requests.length = 0;
       return pi;
     });
     return (await Promise.all(started)) as { [K in keyof T]: Pi };
