@@ -1,5 +1,4 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { CHECKOUT } from "./cache.ts";
 import { run } from "./processes.ts";
@@ -10,7 +9,7 @@ const NEEDED_BY_NPM = /^(npm_config_(userconfig|registry|cache)|NODE_EXTRA_CA_CE
 
 /** The package as `npm pack` makes it. The first test of a run to ask packs it, and the others wait. */
 export async function tarball(): Promise<string> {
-  const dir = join(homedir(), "packed"); // The home directory is new for each run.
+  const dir = join(process.env.PARLEY_TEST_RUN as string, "packed"); // The global setup makes that directory.
   const file = join(dir, "package.tgz");
   const failure = join(dir, "failure");
   if (mkdirSync(dir, { recursive: true })) {

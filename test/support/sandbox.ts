@@ -137,7 +137,11 @@ export class Sandbox {
   async online<T extends (string | PiOptions)[]>(...sessions: T): Promise<{ [K in keyof T]: Pi }> {
     const started = sessions.map(async (options) => {
       const pi = await this.pi(options);
-      await until(async () => !(await pi.call({ action: "list" })).isError, "the session to join the broker");
+      await until(
+        async () => !(await pi.call({ action: "list" })).isError,
+        () => `the session to join the broker: ${pi.results().at(-1)?.text}`,
+        PATIENCE_MS / 2,
+      );
       pi.events = pi.events.filter(({ type }) => type.startsWith("extension_"));
       pi.model.requests.length = 0;
       return pi;
