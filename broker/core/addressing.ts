@@ -1,0 +1,132 @@
+import type { Refusal } from "../../types.ts";
+import { nameKey, oneLine, quoteName } from "../names.ts";
+import type { Target } from "../protocol.ts";
+import { heirOf, samePost } from "./inheritance.ts";
+import { Member } from "./member.ts";
+import type { Registry } from "./registry.ts";
+import { canDiscover, canSee, supervises } from "./visibility.ts";
+
+/** The answer depends on a session that is about to reconnect: ask again shortly. */
+export const HOLD = "hold";
+export type Addressed = Member | Refusal | typeof HOLD;
+
+const MAX_CANDIDATES_SHOWN = 8;
+
+/** Turns a target into the one member that the sender meant, or a refusal. Never a guess. */
+export class Addressing {
+  constructor(private readonly registry: Registry) {}
+
+  resolve(sender: Member, target: Target): Addressed {
+    const found = target.id === undefined ? this.search(sender, target) : this.exact(sender, target.id, target.endpoint);
+    if (found !== sender) return found;
+    return { code: "E_SELF_TARGET", reason: "That is this session. Choose another from the list." };
+  }
+
+  /** The member itself or, when it has left for good, the session that took its place. */
+  current(sender: Member, member: Member): Member | typeof HOLD {
+    if (member.online) return member;
+    if (member.expected) return HOLD;
+    const heir = heirOf(this.registry, member);
+    return heir && heir !== sender && canSee(sender, heir) ? heir : member;
+  }
+
+  private exact(sender: Member, id: string, endpoint: string | undefined): Addressed {
+    const member = this.registry.get(id);
+    if (!member || !canSee(sender, member)) return this.notFound(sender, { to: id });
+    if (member.expected) return HOLD;
+    if (endpoint === undefined || endpoint === member.record.identity.endpointEpoch) return member;
+    return {
+      code: "E_TARGET_REBOUND",
+      reason: `${quoteName(member)} was restarted or replaced after it was chosen, so nothing was sent. Send again to reach the new one.`,
+    };
+  }
+
+  private search(sender: Member, target: Target): Addressed {
+    const eligible = (member: Member): boolean =>
+      canDiscover(sender, member) && (target.cwd === undefined || (!member.remote && member.record.cwd === target.cwd));
+
+    if (target.to !== undefined) {
+      const exact = this.registry.get(target.to);
+      const byId = exact && canSee(sender, exact) && (target.cwd === undefined || eligible(exact)) ? [exact] : [];
+      if (byId[0]?.online) return byId[0];
+      const byName = [...this.registry.named(target.to)].filter(eligible);
+      if (byId[0]?.expected) return HOLD;
+      if (byId[0] && !byName.some(isPresent)) return this.current(sender, byId[0]);
+      if (byName.length > 0) return this.pick(sender, byName, target);
+      // A prefix that was printed for a session which has since left must not slide to a newer one.
+      const byPrefix = this.registry.withPrefix(target.to).filter(eligible);
+      return byPrefix.length > 1 ? this.ambiguous(byPrefix, target) : this.pick(sender, byPrefix, target);
+    }
+    if (!target.supervisor && target.cwd === undefined) {
+      return { code: "E_INVALID_TARGET", reason: "No recipient was given. Name a session from the list." };
+    }
+    const wanted = (member: Member): boolean =>
+      target.supervisor ? supervises(member, sender) : member !== sender && isPresent(member) && eligible(member);
+    return this.pick(sender, [...this.registry.all()].filter(wanted), target);
+  }
+
+  /** Connected sessions come first. Departed ones that held the same post count as the latest of them. */
+  private pick(sender: Member, candidates: Member[], target: Target): Addressed {
+    if (candidates.some((member) => member.expected)) return HOLD;
+    const online = candidates.filter((member) => member.online);
+    if (online.length > 0) return online.length === 1 ? (online[0] as Member) : this.ambiguous(online, target);
+    const [latest, ...earlier] = candidates.sort((a, b) => (b.record.leftAt ?? 0) - (a.record.leftAt ?? 0));
+    if (!latest) return this.notFound(sender, target);
+    return earlier.every((member) => samePost(member, latest))
+      ? this.current(sender, latest)
+      : this.ambiguous(candidates, target);
+  }
+
+  private ambiguous(candidates: Member[], target: Target): Refusal {
+    const shown = candidates.slice(0, MAX_CANDIDATES_SHOWN).map((member) => {
+      const where = `${oneLine(member.record.cwd, 200)}${member.online ? "" : ", offline"}`;
+      return `${this.registry.shortId(member)} (${quoteName(member)} in ${where})`;
+    });
+    if (candidates.length > shown.length) shown.push(`${candidates.length - shown.length} more`);
+    return {
+      code: "E_AMBIGUOUS_TARGET",
+      reason: `${candidates.length} sessions match ${describe(target)}. Use one ID: ${shown.join(", ")}.`,
+    };
+  }
+
+  private notFound(sender: Member, target: Target): Refusal {
+    const wanted = target.to === undefined ? undefined : nameKey(target.to);
+    const near = [...this.registry.all()].find(
+      (member) =>
+        wanted !== undefined &&
+        member.online &&
+        member !== sender &&
+        canDiscover(sender, member) &&
+        looksLike(wanted, nameKey(member.name)),
+    );
+    const where = near && target.cwd !== undefined ? ` in ${oneLine(near.record.cwd, 200)}` : "";
+    const next = near ? `Did you mean ${quoteName(near)}${where}?` : "List the sessions to see who is here.";
+    return { code: "E_TARGET_NOT_FOUND", reason: `No session matches ${describe(target)}. ${next}` };
+  }
+}
+
+export function isRefusal(addressed: Addressed): addressed is Refusal {
+  return addressed !== HOLD && !(addressed instanceof Member);
+}
+
+function isPresent(member: Member): boolean {
+  return member.online || member.expected;
+}
+
+function describe({ to, cwd, supervisor }: Target): string {
+  if (supervisor) return "this session's supervisor";
+  const name = to === undefined ? [] : [JSON.stringify(oneLine(to, 200))];
+  const directory = cwd === undefined ? [] : [`the directory ${oneLine(cwd, 200)}`];
+  return [...name, ...directory].join(" in ");
+}
+
+/** True when the two differ in one place by at most two characters, or one is the start of the other. */
+function looksLike(typed: string, name: string): boolean {
+  const shorter = Math.min(typed.length, name.length);
+  let start = 0;
+  while (start < shorter && typed[start] === name[start]) start++;
+  let end = 0;
+  while (start + end < shorter && typed.at(-1 - end) === name.at(-1 - end)) end++;
+  const differing = Math.max(typed.length, name.length) - start - end;
+  return start + end >= 3 && (differing <= 2 || start === shorter);
+}

@@ -1,0 +1,112 @@
+import { errorText } from "../../types.ts";
+import { LIMITS } from "../limits.ts";
+import { type ChannelFrame, type ChannelOwner, EXTENSION_BUS, type Frame } from "../protocol.ts";
+import { Journal } from "../store/journal.ts";
+import type { Member } from "./member.ts";
+import type { Scope } from "./scope.ts";
+
+const FORMAT_VERSION = 1;
+
+interface ChannelState {
+  namespace: string;
+  revision: number;
+  payload: string;
+}
+
+interface Channel {
+  /** Each member, and whether it may be the owner. */
+  members: Map<Member, boolean>;
+  owner?: ChannelOwner;
+}
+
+/** Extension channels: one elected owner and one revisioned value for each namespace. */
+export class Channels {
+  readonly journal: Journal<ChannelState>;
+  private readonly channels = new Map<string, Channel>();
+  private readonly states = new Map<string, ChannelState>();
+
+  constructor(private readonly scope: Scope) {
+    this.journal = new Journal<ChannelState>(scope.env.disk, `${scope.key}.channels`, FORMAT_VERSION, {
+      apply: (state) => this.states.set(state.namespace, state),
+      snapshot: () => [...this.states.values()].map((state) => [state]),
+    });
+    this.journal.load();
+  }
+
+  /** Brings the channels in line with the namespaces that `member` advertises now. */
+  sync(member: Member): void {
+    const advertised = member.connection?.features.includes(EXTENSION_BUS) ? member.presence?.extensions : undefined;
+    const wanted = new Map(advertised?.map(({ namespace, ownerEligible }) => [namespace, ownerEligible]));
+    for (const [namespace, channel] of this.channels) {
+      if (wanted.has(namespace) || !channel.members.delete(member)) continue;
+      this.elect(namespace, channel);
+      if (channel.members.size === 0) this.channels.delete(namespace);
+    }
+    for (const [namespace, ownerEligible] of wanted) {
+      const channel = this.channels.get(namespace) ?? { members: new Map() };
+      const known = channel.members.get(member);
+      if (known === ownerEligible) continue;
+      this.channels.set(namespace, channel);
+      channel.members.set(member, ownerEligible);
+      const announced = this.elect(namespace, channel);
+      if (known !== undefined) continue;
+      if (!announced) member.connection?.send({ type: "channel_owner", namespace, owner: channel.owner });
+      const state = this.states.get(namespace);
+      if (state) member.connection?.send({ type: "channel_state", ...state });
+    }
+  }
+
+  /** With an `ownerEpoch` the sender speaks as the owner, and a stale one is heard by nobody. */
+  publish(sender: Member, { namespace, audience, ownerEpoch, payload }: Frame<"publish">): void {
+    const channel = this.channels.get(namespace);
+    if (!channel?.members.has(sender) || Buffer.byteLength(payload) > LIMITS.channelPayloadBytes) return;
+    if (ownerEpoch !== undefined && !owns(sender, channel, ownerEpoch)) return;
+    const frame: ChannelFrame = { type: "channel_message", namespace, fromSessionId: sender.id, owner: channel.owner, payload };
+    if (audience === "capable") tellAll(channel, frame);
+    else if (channel.owner) this.scope.registry.get(channel.owner.sessionId)?.connection?.send(frame);
+  }
+
+  commit(sender: Member, { namespace, ownerEpoch, expectedRevision, payload }: Frame<"commit">): void {
+    const channel = this.channels.get(namespace);
+    const revision = this.states.get(namespace)?.revision ?? 0;
+    const refuse = (reason: string): void =>
+      sender.connection?.send({ type: "channel_result", namespace, committed: false, revision, reason });
+
+    if (!channel || !owns(sender, channel, ownerEpoch)) refuse("Only the current owner can commit.");
+    else if (Buffer.byteLength(payload) > LIMITS.channelStateBytes) refuse("The state is larger than 64 KiB.");
+    else if (expectedRevision !== revision) refuse(`The revision is ${revision}, not ${expectedRevision}.`);
+    else if (revision === 0 && this.states.size >= LIMITS.namespacesPerScope) refuse("Too many namespaces have state.");
+    else {
+      const state = { namespace, revision: revision + 1, payload };
+      try {
+        this.journal.commit(state);
+      } catch (error) {
+        refuse(`The state could not be stored: ${errorText(error)}`);
+        return;
+      }
+      this.scope.syncSoon();
+      sender.connection?.send({ type: "channel_result", namespace, committed: true, revision: state.revision });
+      tellAll(channel, { type: "channel_state", ...state });
+    }
+  }
+
+  /** The owner is the eligible member that registered first. Returns whether that changed. */
+  private elect(namespace: string, channel: Channel): boolean {
+    let first: Member | undefined;
+    const order = (member: Member | undefined): number => member?.connection?.order ?? Number.POSITIVE_INFINITY;
+    for (const [member, eligible] of channel.members) if (eligible && order(member) < order(first)) first = member;
+    if (first?.id === channel.owner?.sessionId) return false;
+    channel.owner = first && { sessionId: first.id, epoch: this.scope.env.newId() };
+    tellAll(channel, { type: "channel_owner", namespace, owner: channel.owner });
+    return true;
+  }
+}
+
+function owns(member: Member, { owner }: Channel, epoch: string | undefined): boolean {
+  return owner?.sessionId === member.id && owner.epoch === epoch;
+}
+
+function tellAll(channel: Channel, frame: ChannelFrame): void {
+  const text = JSON.stringify(frame);
+  for (const member of channel.members.keys()) member.connection?.sendText(text);
+}

@@ -1,0 +1,160 @@
+import { ParleyError, type Refusal, refusalOf } from "../../types.ts";
+import { CHECKS } from "../checks.generated.ts";
+import { frameProblem, isObject, type JsonObject, parseObject } from "../frame-check.ts";
+import { type BrokerFrame, FEATURES, type Frame, PROTOCOL_VERSION, type Receiver, type Transport } from "../protocol.ts";
+import type { HOLD } from "./addressing.ts";
+import type { Departure } from "./membership.ts";
+import { RequestQueue } from "./request-queue.ts";
+import { type Session, serve } from "./requests.ts";
+import type { Switchboard } from "./switchboard.ts";
+
+const REGISTER_WITHIN_MS = 10_000;
+
+/** One client's connection: checks each frame, and its place in the order, before anything acts on it. */
+export class Connection implements Receiver {
+  /** The features that both ends support. */
+  features: string[] = [];
+  /** Its place among all registrations. */
+  order = 0;
+  private session: Session | undefined;
+  private isOpen = true;
+  private readonly requests: RequestQueue;
+  private readonly cancelDeadline: () => void;
+
+  constructor(
+    private readonly board: Switchboard,
+    private readonly transport: Transport,
+  ) {
+    const { clock } = board.env;
+    this.requests = new RequestQueue(clock, transport);
+    this.cancelDeadline = clock.after(REGISTER_WITHIN_MS, () => this.malformed("The connection did not register in time."));
+  }
+
+  send(frame: BrokerFrame): void {
+    this.transport.send(JSON.stringify(frame));
+  }
+
+  sendText(frame: string): void {
+    this.transport.send(frame);
+  }
+
+  receive(text: string): void {
+    this.guarded(() => {
+      const frame = parseObject(text);
+      if (!frame) throw new ParleyError("E_PROTOCOL", "A frame must be a JSON object.");
+      if (!this.session) this.board.authorize(frame.secret);
+      const problem = frameProblem(CHECKS, frame);
+      if (problem) this.reject(frame, problem);
+      else if (this.session) this.serve(this.session, frame as Frame, text);
+      else this.greet(frame as Frame);
+      return undefined;
+    });
+  }
+
+  malformed(reason: string): void {
+    this.refuse(new ParleyError("E_PROTOCOL", reason), "dropped");
+  }
+
+  closed(): void {
+    this.end("dropped");
+  }
+
+  /** Says why, and closes. */
+  refuse(error: unknown, departure: Departure): void {
+    if (this.isOpen) this.send({ type: "error", ...refusalOf(error, "E_PROTOCOL") });
+    this.end(departure);
+  }
+
+  /** With no departure the broker itself is stopping, and the next one should expect this session. */
+  end(departure?: Departure): void {
+    if (!this.isOpen) return;
+    this.isOpen = false;
+    this.cancelDeadline();
+    this.requests.clear();
+    this.transport.close();
+    if (this.session && departure) this.session.scope.membership.leave(this.session.member, departure);
+    this.board.forget(this);
+  }
+
+  /** Whatever goes wrong while serving one connection ends that connection alone. */
+  private guarded(work: () => typeof HOLD | undefined): typeof HOLD | undefined {
+    try {
+      return this.isOpen ? work() : undefined;
+    } catch (error) {
+      if (!(error instanceof ParleyError)) this.board.env.log(error instanceof Error ? `${error.stack}` : String(error));
+      this.refuse(error, "dropped");
+      return undefined;
+    }
+  }
+
+  /** A bad frame that can be answered keeps its connection. */
+  private reject(frame: JsonObject, problem: string): void {
+    const refusal: Refusal = { code: "E_INVALID_REQUEST", reason: `The broker refused the request: ${problem}.` };
+    const messageId = frame.type === "send" && isObject(frame.message) ? frame.message.id : undefined;
+    if (this.session && typeof messageId === "string") {
+      this.send({ type: "verdict", messageId, delivery: "failed", ...refusal, code: "E_INVALID_MESSAGE" });
+    } else if (typeof frame.requestId === "number") this.send({ type: "response", requestId: frame.requestId, refusal });
+    else throw new ParleyError("E_PROTOCOL", refusal.reason);
+  }
+
+  private greet(frame: Frame): void {
+    if (frame.type === "health" || frame.type === "stop") this.administer(frame);
+    else if (frame.type === "register") this.register(frame);
+    else throw new ParleyError("E_PROTOCOL", `"${frame.type}" came before "register".`);
+  }
+
+  private serve(session: Session, frame: Frame, text: string): void {
+    switch (frame.type) {
+      // These skip the queue: they must get through while it is held or over its rate.
+      case "ack":
+        session.scope.courier.acknowledge(session.member, frame);
+        break;
+      case "ping":
+        this.send({ type: "response", requestId: frame.requestId, result: null });
+        break;
+      case "leave":
+        this.end(frame.returning ? "returning" : "quit");
+        break;
+      case "health":
+      case "stop":
+        this.administer(frame);
+        break;
+      case "register":
+        throw new ParleyError("E_PROTOCOL", "The connection is already registered.");
+      default:
+        this.requests.push(() => this.guarded(() => serve(session, frame, text)), text.length);
+    }
+  }
+
+  private administer({ type, requestId }: Frame<"health" | "stop">): void {
+    const health = this.board.health();
+    this.send({ type: "response", requestId, result: type === "health" ? health : { pid: health.pid } });
+    if (type === "stop") this.board.options.onStop();
+  }
+
+  private register(frame: Frame<"register">): void {
+    if (frame.protocol !== PROTOCOL_VERSION) {
+      throw new ParleyError(
+        "E_VERSION_UNSUPPORTED",
+        `The running broker speaks protocol ${PROTOCOL_VERSION}, and this session ${frame.protocol}. Update parley everywhere, then run "pi-parley broker restart".`,
+      );
+    }
+    const scope = this.board.scope(frame.scope ?? null);
+    scope.membership.checkJoin(frame);
+    this.order = this.board.enrol(this, scope.registry.get(frame.identity.id)?.online ?? false);
+    this.cancelDeadline();
+    this.features = FEATURES.filter((feature) => frame.features.includes(feature));
+
+    // A send that went missing before one that was accepted had been refused. Taking it now would break the order.
+    const { unsettled = [] } = frame;
+    const isKnown = (id: string): boolean => scope.ledger.letters.has(id);
+    const refused = unsettled.slice(0, unsettled.findLastIndex(isKnown) + 1).filter((id) => !isKnown(id));
+    this.send({ type: "registered", features: this.features, problems: scope.problems, refused });
+
+    const member = scope.membership.join(this, frame);
+    this.session = { scope, member, connection: this };
+    scope.roster.changed(member);
+    scope.channels.sync(member);
+    scope.courier.offer(member);
+  }
+}

@@ -1,0 +1,219 @@
+import { LIFETIMES, LIMITS } from "../limits.ts";
+import type { JournalModel } from "../store/journal.ts";
+import type { Letter, LetterRecord, Removal } from "./letter.ts";
+import { Member, type MemberRecord } from "./member.ts";
+import { Registry } from "./registry.ts";
+
+export const MAIL_FORMAT_VERSION = 1;
+
+/** What a new letter, or a removal, does to an earlier letter. One record holds both, so a kill cannot part them. */
+export interface Ending {
+  id: string;
+  as: Removal | "answered";
+}
+
+export type MailRecord =
+  | { op: "member"; member: MemberRecord }
+  | { op: "letter"; letter: LetterRecord; ends?: Ending }
+  | { op: "end"; ends: Ending; at: number }
+  | { op: "offer"; ids: string[] }
+  | { op: "release"; ids: string[]; at: number }
+  | { op: "inherit"; ids: string[]; heir: string };
+
+/** The state in a scope's mail journal. Live handling and replay both change it through `apply`. */
+export class Ledger implements JournalModel<MailRecord> {
+  readonly registry = new Registry();
+  /** In order of acceptance. */
+  readonly letters = new Map<string, Letter>();
+  heldBytes = 0;
+  /** The journal file still has bodies that have left their mailboxes. */
+  hasDeadBodies = false;
+  private readonly openAsks = new LettersBySender();
+  private readonly settled = new LettersBySender();
+
+  apply(record: MailRecord, body?: string): void {
+    switch (record.op) {
+      case "member":
+        this.putMember(record.member);
+        break;
+      case "letter":
+        this.addLetter(record.letter, body);
+        if (record.ends) this.end(record.ends, record.letter.acceptedAt);
+        break;
+      case "end":
+        this.end(record.ends, record.at);
+        break;
+      case "offer":
+        for (const letter of this.known(record.ids)) letter.record.offered = true;
+        break;
+      case "release":
+        for (const letter of this.known(record.ids)) this.takeOut(letter, "released", record.at);
+        break;
+      case "inherit":
+        for (const letter of this.known(record.ids)) this.moveTo(letter, record.heir);
+        break;
+    }
+  }
+
+  *snapshot(): Iterable<[MailRecord, string?]> {
+    for (const member of this.registry.all()) if (!member.remote) yield [{ op: "member", member: member.record }];
+    for (const letter of this.letters.values()) yield [{ op: "letter", letter: letter.record }, letter.body];
+  }
+
+  openAsksOf(senderId: string): ReadonlySet<Letter> {
+    return this.openAsks.of(senderId);
+  }
+
+  allOpenAsks(): Letter[] {
+    return this.openAsks.all();
+  }
+
+  /** Whether finding no letter proves that one sent at `sentAt` was never accepted. */
+  remembersAllSince(senderId: string, sentAt: number, now: number): boolean {
+    return sentAt <= now && now - sentAt < LIFETIMES.routeMs && this.settled.of(senderId).size < LIMITS.routesPerSender;
+  }
+
+  /** Forgetting needs no record: replay is followed by the same sweep. */
+  forgetOld(now: number): void {
+    for (const letter of this.letters.values()) {
+      const { settledAt } = letter.record;
+      if (settledAt !== undefined && now - settledAt >= LIFETIMES.routeMs) this.forget(letter);
+    }
+    const forgettable = [...this.registry.all()]
+      .filter((member) => !member.online && member.record.leftAt !== undefined && member.mailbox.held.size === 0)
+      .filter((member) => this.openAsks.of(member.id).size === 0)
+      .sort((a, b) => (b.record.leftAt as number) - (a.record.leftAt as number));
+    for (const [index, member] of forgettable.entries()) {
+      const lifetime = member.role === "transient" ? TRANSIENT_LIFETIME_MS : LIFETIMES.mailMs;
+      if (index >= LIMITS.departed || now - (member.record.leftAt as number) >= lifetime) this.registry.remove(member);
+    }
+  }
+
+  private putMember(record: MemberRecord): Member {
+    const member = this.registry.get(record.identity.id) ?? new Member(record);
+    member.record = record;
+    this.registry.put(member);
+    return member;
+  }
+
+  private addLetter(record: LetterRecord, body: string | undefined): void {
+    // Replay has no sweep between its records, so an ID that was forgotten and used again can come twice.
+    const earlier = this.letters.get(record.id);
+    if (earlier) {
+      this.end({ id: record.id, as: "expired" }, record.acceptedAt);
+      this.forget(earlier);
+    }
+    const letter: Letter = { record, body, bytes: body === undefined ? 0 : Buffer.byteLength(body), stage: undefined };
+    this.letters.set(record.id, letter);
+    if (record.open) this.openAsks.add(letter);
+    if (body === undefined) {
+      this.settleIfDone(letter, record.settledAt ?? record.acceptedAt);
+    } else {
+      this.recipientOf(letter).mailbox.add(letter);
+      this.heldBytes += letter.bytes;
+    }
+  }
+
+  /** When a member's own record was lost to damage, its mail still waits for its ID. */
+  private recipientOf({ record }: Letter): Member {
+    return (
+      this.registry.get(record.to) ??
+      this.putMember({
+        identity: { id: record.to, endpointEpoch: "lost", pid: 0, startedAt: 0, role: "transient" },
+        name: record.to,
+        cwd: "/",
+        since: record.acceptedAt,
+        leftAt: record.acceptedAt,
+      })
+    );
+  }
+
+  private end({ id, as }: Ending, at: number): void {
+    const letter = this.letters.get(id);
+    if (!letter) return;
+    const { record } = letter;
+    this.setOpen(letter, false);
+    if (as === "cancelled") record.withdrawn = true;
+    if (as === "expired" || (as !== "answered" && !record.offered)) this.takeOut(letter, as, at);
+    this.settleIfDone(letter, at);
+    // An answer that was taken back unseen leaves its question waiting again.
+    const ask = as === "cancelled" && !record.offered ? this.letters.get(record.answers ?? "") : undefined;
+    if (ask && !ask.record.withdrawn) this.setOpen(ask, true);
+  }
+
+  private setOpen(letter: Letter, open: boolean): void {
+    letter.record.open = open || undefined;
+    if (open) {
+      letter.record.settledAt = undefined;
+      this.settled.delete(letter);
+      this.openAsks.add(letter);
+    } else this.openAsks.delete(letter);
+  }
+
+  private takeOut(letter: Letter, end: LetterRecord["end"], at: number): void {
+    if (letter.body === undefined) return;
+    this.recipientOf(letter).mailbox.remove(letter);
+    this.heldBytes -= letter.bytes;
+    this.hasDeadBodies = true;
+    letter.body = undefined;
+    letter.record.end = end;
+    this.settleIfDone(letter, at);
+  }
+
+  private moveTo(letter: Letter, heir: string): void {
+    if (letter.body === undefined) return;
+    this.recipientOf(letter).mailbox.remove(letter);
+    letter.record.to = heir;
+    letter.record.possibleRepeat = letter.record.offered;
+    letter.stage = undefined;
+    this.recipientOf(letter).mailbox.add(letter);
+    // A snapshot lists letters in this order, and so rebuilds the heir's mailbox in it.
+    this.letters.delete(letter.record.id);
+    this.letters.set(letter.record.id, letter);
+  }
+
+  private settleIfDone(letter: Letter, at: number): void {
+    if (letter.body !== undefined || letter.record.open) return;
+    letter.record.settledAt ??= at;
+    const settled = this.settled.add(letter);
+    if (settled.size > LIMITS.routesPerSender) this.forget(settled.values().next().value as Letter);
+  }
+
+  private forget(letter: Letter): void {
+    this.letters.delete(letter.record.id);
+    this.settled.delete(letter);
+  }
+
+  private known(ids: string[]): Letter[] {
+    return ids.map((id) => this.letters.get(id)).filter((letter) => letter !== undefined);
+  }
+}
+
+const TRANSIENT_LIFETIME_MS = 60_000;
+const NO_LETTERS: ReadonlySet<Letter> = new Set();
+
+class LettersBySender {
+  private readonly bySender = new Map<string, Set<Letter>>();
+
+  of(senderId: string): ReadonlySet<Letter> {
+    return this.bySender.get(senderId) ?? NO_LETTERS;
+  }
+
+  all(): Letter[] {
+    return [...this.bySender.values()].flatMap((letters) => [...letters]);
+  }
+
+  add(letter: Letter): ReadonlySet<Letter> {
+    let letters = this.bySender.get(letter.record.from);
+    if (!letters) {
+      letters = new Set();
+      this.bySender.set(letter.record.from, letters);
+    }
+    return letters.add(letter);
+  }
+
+  delete(letter: Letter): void {
+    const letters = this.bySender.get(letter.record.from);
+    if (letters?.delete(letter) && letters.size === 0) this.bySender.delete(letter.record.from);
+  }
+}

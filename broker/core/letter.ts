@@ -1,0 +1,39 @@
+import type { AskState, MessageKind, PeerCompaction } from "../../types.ts";
+
+export type Removal = "cancelled" | "superseded" | "expired";
+
+/** What the journal keeps of a message, apart from its body. */
+export interface LetterRecord {
+  id: string;
+  from: string;
+  to: string;
+  kind: MessageKind;
+  /** Of the sender's frame, to tell a repeat from another message under the same ID. */
+  checksum: number;
+  acceptedAt: number;
+  /** The ask that this answers. */
+  answers?: string;
+  /** It may have reached a recipient, so it can no longer be taken back. */
+  offered?: boolean;
+  possibleRepeat?: boolean;
+  /** An ask that still waits for its answer. */
+  open?: boolean;
+  withdrawn?: boolean;
+  /** How it left the mailbox. */
+  end?: "released" | Removal;
+  /** When it had both left the mailbox and ceased to be open. */
+  settledAt?: number;
+  /** The sender's compaction generation, when the recipient has not yet seen that one. */
+  senderGeneration?: number;
+  /** For the sender: the recipient has compacted since they last spoke. */
+  peerCompaction?: PeerCompaction;
+}
+
+export interface Letter {
+  readonly record: LetterRecord;
+  /** JSON text of the sender's card and frame. Dropped when the letter leaves the mailbox. */
+  body: string | undefined;
+  readonly bytes: number;
+  /** The recipient's last report. Not journaled: a reconnecting recipient reports again. */
+  stage: Extract<AskState, "received" | "shown" | "reminded" | "unanswered" | "away"> | "resting" | undefined;
+}

@@ -1,0 +1,79 @@
+import { LIMITS } from "../limits.ts";
+import type { Letter } from "./letter.ts";
+
+const MAX_IN_FLIGHT = 256;
+const MAX_IN_FLIGHT_BYTES = 2 * 1024 * 1024;
+
+/** One recipient's unreleased mail, in order, and how far the current connection has come through it. */
+export class Mailbox {
+  readonly held = new Set<Letter>();
+  private bytes = 0;
+  private readonly unsent = new Set<Letter>();
+  /** Sent and not acknowledged, each with the monotonic time that it left. */
+  private readonly inFlight = new Map<Letter, number>();
+  private inFlightBytes = 0;
+
+  add(letter: Letter): void {
+    this.held.add(letter);
+    this.unsent.add(letter);
+    this.bytes += letter.bytes;
+  }
+
+  remove(letter: Letter): void {
+    if (!this.held.delete(letter)) return;
+    this.bytes -= letter.bytes;
+    this.unsent.delete(letter);
+    this.acknowledge(letter);
+  }
+
+  hasRoomFor(bytes: number): boolean {
+    return this.held.size < LIMITS.mailboxMessages && this.bytes + bytes <= LIMITS.mailboxBytes;
+  }
+
+  /** Whether a letter added now would leave at once. */
+  get isClear(): boolean {
+    return this.unsent.size === 0 && this.fits(0, 0);
+  }
+
+  /** When the oldest unacknowledged letter left. */
+  get waitingSince(): number | undefined {
+    return this.inFlight.values().next().value;
+  }
+
+  /** The next letters that fit in flight. */
+  sendable(): Letter[] {
+    const letters: Letter[] = [];
+    let bytes = 0;
+    for (const letter of this.unsent) {
+      if (!this.fits(letters.length, bytes)) break;
+      letters.push(letter);
+      bytes += letter.bytes;
+    }
+    return letters;
+  }
+
+  markSent(letter: Letter, at: number): void {
+    this.unsent.delete(letter);
+    this.inFlight.set(letter, at);
+    this.inFlightBytes += letter.bytes;
+  }
+
+  acknowledge(letter: Letter): void {
+    if (this.inFlight.delete(letter)) this.inFlightBytes -= letter.bytes;
+  }
+
+  /** The next connection is offered everything again. */
+  rewind(): void {
+    this.inFlight.clear();
+    this.inFlightBytes = 0;
+    this.unsent.clear();
+    for (const letter of this.held) {
+      letter.stage = undefined;
+      this.unsent.add(letter);
+    }
+  }
+
+  private fits(moreLetters: number, moreBytes: number): boolean {
+    return this.inFlight.size + moreLetters < MAX_IN_FLIGHT && this.inFlightBytes + moreBytes < MAX_IN_FLIGHT_BYTES;
+  }
+}

@@ -1,0 +1,118 @@
+import { errorText } from "../../types.ts";
+import { Alarm, type Clock } from "../clock.ts";
+import { Journal } from "../store/journal.ts";
+import { Addressing } from "./addressing.ts";
+import { Channels } from "./channels.ts";
+import { Contacts } from "./contacts.ts";
+import { Courier } from "./courier.ts";
+import type { Environment } from "./environment.ts";
+import { Ledger, MAIL_FORMAT_VERSION, type MailRecord } from "./ledger.ts";
+import type { Letter } from "./letter.ts";
+import type { Member } from "./member.ts";
+import { Membership } from "./membership.ts";
+import type { Registry } from "./registry.ts";
+import { Roster } from "./roster.ts";
+import { Waits } from "./waits.ts";
+import { expire } from "./withdrawal.ts";
+
+export const MAIL_FILE_SUFFIX = ".mail";
+const SYNC_DELAY_MS = 1000;
+
+export interface ScopeHost {
+  /** Whether the mail of all scopes together leaves room for this much more. */
+  hasRoomFor(bytes: number): boolean;
+}
+
+/** One routing scope. It has its own members, files and timers, so nothing can cross to another. */
+export class Scope {
+  /** Known once somebody has named it: the files keep only `key`, its digest. Null is the unscoped scope. */
+  id: string | null | undefined;
+  readonly clock: Clock;
+  readonly ledger = new Ledger();
+  readonly registry: Registry = this.ledger.registry;
+  readonly addressing = new Addressing(this.registry);
+  readonly membership = new Membership(this);
+  readonly roster = new Roster(this);
+  readonly waits = new Waits(this);
+  readonly courier: Courier;
+  readonly contacts: Contacts;
+  readonly channels: Channels;
+  private readonly journal: Journal<MailRecord>;
+  private readonly sync: Alarm;
+
+  constructor(
+    readonly key: string,
+    readonly env: Environment,
+    readonly host: ScopeHost,
+  ) {
+    this.clock = env.clock;
+    this.courier = new Courier(this);
+    this.contacts = new Contacts(this);
+    this.channels = new Channels(this);
+    this.journal = new Journal(env.disk, key + MAIL_FILE_SUFFIX, MAIL_FORMAT_VERSION, this.ledger);
+    this.sync = new Alarm(env.clock, () => {
+      for (const journal of this.journals) journal.syncInBackground();
+    });
+    this.journal.load();
+    this.membership.expectSurvivors();
+    this.expireOld();
+  }
+
+  get problems(): string[] {
+    return this.journals.flatMap((journal) => journal.problem ?? []);
+  }
+
+  /** Appends, then applies. Throws when the append fails, and then nothing has changed. */
+  commit(record: MailRecord, body?: string): void {
+    this.journal.commit(record, body);
+    this.syncSoon();
+  }
+
+  /** For records whose loss costs at most a repeated offer. */
+  commitOrDefer(record: MailRecord): void {
+    this.journal.commitOrDefer(record);
+    this.syncSoon();
+  }
+
+  syncSoon(): void {
+    this.sync.set(SYNC_DELAY_MS);
+  }
+
+  letter(id: string): Letter {
+    return this.ledger.letters.get(id) as Letter;
+  }
+
+  absenceIsProof(sender: Member, sentAt: number): boolean {
+    const senders = [sender.id, ...(sender.record.identity.ancestors ?? [])];
+    return !this.journal.problem && senders.every((id) => this.ledger.remembersAllSince(id, sentAt, this.clock.now()));
+  }
+
+  /** Expires what is old, and takes released bodies off the disk. */
+  sweep(): void {
+    this.expireOld();
+    if (!this.ledger.hasDeadBodies) return;
+    try {
+      this.journal.rewrite();
+      this.ledger.hasDeadBodies = false;
+    } catch (error) {
+      this.env.log(`Released mail is still on the disk: ${errorText(error)}`);
+    }
+  }
+
+  close(): void {
+    this.sweep();
+    this.membership.close();
+    this.courier.close();
+    this.sync.clear();
+    for (const journal of this.journals) journal.close();
+  }
+
+  private expireOld(): void {
+    expire(this);
+    this.ledger.forgetOld(this.clock.now());
+  }
+
+  private get journals(): Pick<Journal<never>, "problem" | "syncInBackground" | "close">[] {
+    return [this.journal, this.contacts.state.journal, this.channels.journal];
+  }
+}

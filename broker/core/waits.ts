@@ -1,0 +1,105 @@
+import type { AskState, SessionInfo } from "../../types.ts";
+import type { AskUpdate } from "../protocol.ts";
+import type { Letter } from "./letter.ts";
+import type { Member } from "./member.ts";
+import type { Scope } from "./scope.ts";
+
+interface Wait {
+  asker: Member;
+  ask: Letter;
+  since: number;
+}
+
+/** Keeps askers informed of their open questions, and breaks rings of sessions that wait on each other. */
+export class Waits {
+  constructor(private readonly scope: Scope) {}
+
+  /** Notes whether the asker is blocked on its question. */
+  set(asker: Member, askId: string, blocking: boolean): void {
+    const ask = this.scope.ledger.letters.get(askId);
+    if (!blocking || ask?.record.from !== asker.id || !ask.record.open) {
+      this.end(asker, askId);
+      return;
+    }
+    if (!asker.waits.has(askId)) asker.waits.set(askId, ask.record.acceptedAt);
+    for (let ring = this.findRing(asker); ring; ring = this.findRing(asker)) this.break(ring);
+    this.scope.roster.changed(asker);
+  }
+
+  /** Tells an asker that has just connected where one of its questions stands. */
+  restate(asker: Member, askId: string): void {
+    const ask = this.scope.ledger.letters.get(askId);
+    if (!ask?.record.open || !asker.continues(ask.record.from)) this.tell(asker, askId, "closed");
+    else this.tell(asker, askId, ask.record.from === asker.id ? this.stateOf(ask) : "foreign");
+  }
+
+  report(letter: Letter): void {
+    const asker = letter.record.open ? this.scope.registry.get(letter.record.from) : undefined;
+    if (asker) this.tell(asker, letter.record.id, this.stateOf(letter));
+  }
+
+  closed(letter: Letter): void {
+    const asker = this.scope.registry.get(letter.record.from);
+    if (asker) this.end(asker, letter.record.id);
+  }
+
+  /** Reports on every question that `member` owes, after it has left for good or come back. */
+  reportOwedBy(member: Member, change?: (ask: Letter) => void): void {
+    for (const ask of this.scope.ledger.allOpenAsks()) {
+      if (ask.record.to !== member.id) continue;
+      change?.(ask);
+      this.report(ask);
+    }
+  }
+
+  waitingOn(member: Member, isVisible: (other: Member) => boolean): SessionInfo["waitingOn"] {
+    if (member.waits.size === 0) return undefined;
+    return this.waitsOf(member).flatMap(({ ask, since }) => {
+      const asked = this.scope.registry.get(ask.record.to);
+      return asked && isVisible(asked) ? [{ id: asked.id, since }] : [];
+    });
+  }
+
+  private stateOf({ record, stage }: Letter): AskState {
+    const asked = this.scope.registry.get(record.to);
+    // A mailbox comes and goes by design, so its absence ends no wait.
+    if (!asked || !(asked.online || asked.mayReturn || asked.role === "mailbox")) return "away";
+    return stage === "resting" ? "received" : (stage ?? (record.end ? "shown" : "queued"));
+  }
+
+  private tell(asker: Member, messageId: string, state: AskState, owed?: AskUpdate["owed"]): void {
+    asker.connection?.send({ type: "ask_update", messageId, state, owed });
+    if (state === "away" || state === "ring") this.end(asker, messageId);
+  }
+
+  private end(asker: Member, askId: string): void {
+    if (asker.waits.delete(askId)) this.scope.roster.changed(asker);
+  }
+
+  private waitsOf(asker: Member): Wait[] {
+    return [...asker.waits].flatMap(([id, since]) => {
+      const ask = this.scope.ledger.letters.get(id);
+      return ask ? [{ asker, ask, since }] : [];
+    });
+  }
+
+  /** A chain of waits that leads from `start` back to it. */
+  private findRing(start: Member, from = start, seen = new Set<Member>()): Wait[] | undefined {
+    for (const wait of this.waitsOf(from)) {
+      const asked = this.scope.registry.get(wait.ask.record.to);
+      if (asked === start) return [wait];
+      if (!asked || asked.waits.size === 0 || seen.has(asked)) continue;
+      const rest = this.findRing(start, asked, seen.add(asked));
+      if (rest) return [wait, ...rest];
+    }
+    return undefined;
+  }
+
+  /** The ring starts with the newest wait, which must lose a tie. */
+  private break(ring: Wait[]): void {
+    const order = [...ring.slice(1), ring[0] as Wait];
+    const earliest = order.reduce((first, wait) => (wait.since < first.since ? wait : first));
+    const owed = ring.at(ring.indexOf(earliest) - 1) as Wait;
+    this.tell(earliest.asker, earliest.ask.record.id, "ring", { messageId: owed.ask.record.id, from: owed.asker.party() });
+  }
+}
