@@ -64,8 +64,11 @@ export type Provenance =
   | { type: "person" | "script" | "relay" }
   | { type: "extension_outbox"; extensionId: string; extensionName: string; requestId: string };
 
-/** Sessions write notes, asks and answers. The broker writes the other two, about the message in `replyTo`. */
-export type MessageKind = "note" | "ask" | "answer" | "withdrawal" | "expiry";
+/**
+ * Sessions write notes, asks and answers. The rest are about the message in `replyTo`: the broker writes
+ * withdrawals and expiries, and a session's own parley writes its notices.
+ */
+export type MessageKind = "note" | "ask" | "answer" | "withdrawal" | "expiry" | "notice";
 
 export interface Message {
   id: string;

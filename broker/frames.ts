@@ -2,7 +2,15 @@
  * Every frame that a client may send, stated once. Nothing imports this file at run time: the types
  * come from it, and `npm run generate` turns it into the broker's checks.
  */
-import { type TLiteral, type TObject, type TProperties, type TSchema, type TString, type TUnion, Type } from "@sinclair/typebox";
+import {
+  type TLiteral,
+  type TObject,
+  type TProperties,
+  type TSchema,
+  type TString,
+  type TUnion,
+  Type,
+} from "@sinclair/typebox";
 import { LIMITS } from "./limits.ts";
 
 const optional = Type.Optional;
@@ -75,7 +83,12 @@ const Message = strict({
     text: Type.String(),
     attachments: optional(
       Type.Array(
-        strict({ type: oneOf("file", "snippet", "context"), name: path, content: Type.String(), language: optional(label) }),
+        strict({
+          type: oneOf("file", "snippet", "context"),
+          name: path,
+          content: Type.String(),
+          language: optional(label),
+        }),
         { maxItems: LIMITS.attachments },
       ),
     ),
@@ -134,6 +147,11 @@ export const FRAMES = {
   cancel: strict({ requestId, messageId: token, sentAt: count }),
   wait: strict({ messageId: token, blocking: Type.Boolean() }),
   compacted: strict({ requestId, eventId: label }),
-  publish: strict({ namespace, audience: oneOf("owner", "capable"), ownerEpoch: optional(label), payload: Type.String() }),
+  publish: strict({
+    namespace,
+    audience: oneOf("owner", "capable"),
+    ownerEpoch: optional(label),
+    payload: Type.String(),
+  }),
   commit: strict({ namespace, ownerEpoch: optional(label), expectedRevision: count, payload: Type.String() }),
 } satisfies Record<string, TSchema>;

@@ -55,8 +55,7 @@ export interface Results {
 }
 
 export type RosterEvent =
-  | { type: "session_joined" | "presence_update"; session: SessionInfo }
-  | { type: "session_left"; sessionId: string };
+  { type: "session_joined" | "presence_update"; session: SessionInfo } | { type: "session_left"; sessionId: string };
 
 export interface ChannelOwner {
   sessionId: string;
@@ -107,3 +106,17 @@ export interface Receiver {
   malformed(reason: string): void;
   closed(): void;
 }
+
+/** Opens a connection whose frames go to `receiver`. */
+export type Dial = (receiver: Receiver, signal: AbortSignal) => Promise<{ transport: Transport; secret?: string }>;
+
+/** The contents of `broker.port.json`. `stateId` is the secret. */
+export interface PortFile {
+  transport: "tcp";
+  host: "127.0.0.1";
+  port: number;
+  stateId: string;
+}
+
+/** What a broker prints once it listens. */
+export const READY_LINE = "pi-parley broker ready";

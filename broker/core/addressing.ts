@@ -17,7 +17,8 @@ export class Addressing {
   constructor(private readonly registry: Registry) {}
 
   resolve(sender: Member, target: Target): Addressed {
-    const found = target.id === undefined ? this.search(sender, target) : this.exact(sender, target.id, target.endpoint);
+    const found =
+      target.id === undefined ? this.search(sender, target) : this.exact(sender, target.id, target.endpoint);
     if (found !== sender) return found;
     return { code: "E_SELF_TARGET", reason: "That is this session. Choose another from the list." };
   }

@@ -39,6 +39,8 @@ export function admit(
     }
     if (!message.broadcast) scope.contacts.establish(earlier.record);
     scope.courier.report(earlier, answer);
+    if (message.replyDeadline !== undefined) scope.waits.set(sender, message.id, true);
+    scope.waits.report(earlier);
     return undefined;
   }
 
@@ -51,7 +53,8 @@ export function admit(
     recipient.remote.send(sender, frame, answer);
     return undefined;
   }
-  const refusal = threadRefusal(scope.ledger, sender, recipient, message) ?? stateRefusal(scope, sender, recipient, frame);
+  const refusal =
+    threadRefusal(scope.ledger, sender, recipient, message) ?? stateRefusal(scope, sender, recipient, frame);
   if (refusal) return refuse(refusal);
 
   // In JSON a raw line break can only be padding, and the journal keeps a record to a line.
@@ -105,7 +108,10 @@ function stateRefusal(
     return { code: "E_MAILBOX_FULL", reason };
   }
   if (recipient.online) return undefined;
-  const offline = (why: string): Refusal => ({ code: "E_TARGET_DISCONNECTED", reason: `${quoteName(recipient)} ${why}` });
+  const offline = (why: string): Refusal => ({
+    code: "E_TARGET_DISCONNECTED",
+    reason: `${quoteName(recipient)} ${why}`,
+  });
   if (recipient.role === "transient") return offline("was a one-time command, and has exited.");
   if (target.liveOnly || message.broadcast) return offline("is offline.");
   if (asking && recipient.role === "session") {
@@ -128,5 +134,6 @@ function mailboxFull(recipient: Member): Refusal {
 
 const ALL_MAIL_FULL: Refusal = {
   code: "E_MAILBOX_FULL",
-  reason: "The broker holds 256 MiB of unread mail, which is its limit. Resume the sessions that it waits for, or cancel some.",
+  reason:
+    "The broker holds 256 MiB of unread mail, which is its limit. Resume the sessions that it waits for, or cancel some.",
 };

@@ -43,7 +43,7 @@ export class Channels {
       if (channel.members.size === 0) this.channels.delete(namespace);
     }
     for (const [namespace, ownerEligible] of wanted) {
-      const channel = this.channels.get(namespace) ?? { members: new Map() };
+      const channel: Channel = this.channels.get(namespace) ?? { members: new Map() };
       const known = channel.members.get(member);
       if (known === ownerEligible) continue;
       this.channels.set(namespace, channel);
@@ -61,7 +61,13 @@ export class Channels {
     const channel = this.channels.get(namespace);
     if (!channel?.members.has(sender) || Buffer.byteLength(payload) > LIMITS.channelPayloadBytes) return;
     if (ownerEpoch !== undefined && !owns(sender, channel, ownerEpoch)) return;
-    const frame: ChannelFrame = { type: "channel_message", namespace, fromSessionId: sender.id, owner: channel.owner, payload };
+    const frame: ChannelFrame = {
+      type: "channel_message",
+      namespace,
+      fromSessionId: sender.id,
+      owner: channel.owner,
+      payload,
+    };
     if (audience === "capable") tellAll(channel, frame);
     else if (channel.owner) this.scope.registry.get(channel.owner.sessionId)?.connection?.send(frame);
   }

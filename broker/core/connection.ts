@@ -1,7 +1,14 @@
 import { ParleyError, type Refusal, refusalOf } from "../../types.ts";
 import { CHECKS } from "../checks.generated.ts";
 import { frameProblem, isObject, type JsonObject, parseObject } from "../frame-check.ts";
-import { type BrokerFrame, FEATURES, type Frame, PROTOCOL_VERSION, type Receiver, type Transport } from "../protocol.ts";
+import {
+  type BrokerFrame,
+  FEATURES,
+  type Frame,
+  PROTOCOL_VERSION,
+  type Receiver,
+  type Transport,
+} from "../protocol.ts";
 import type { HOLD } from "./addressing.ts";
 import type { Departure } from "./membership.ts";
 import { RequestQueue } from "./request-queue.ts";
@@ -27,7 +34,9 @@ export class Connection implements Receiver {
   ) {
     const { clock } = board.env;
     this.requests = new RequestQueue(clock, transport);
-    this.cancelDeadline = clock.after(REGISTER_WITHIN_MS, () => this.malformed("The connection did not register in time."));
+    this.cancelDeadline = clock.after(REGISTER_WITHIN_MS, () =>
+      this.malformed("The connection did not register in time."),
+    );
   }
 
   send(frame: BrokerFrame): void {
@@ -81,7 +90,8 @@ export class Connection implements Receiver {
     try {
       return this.isOpen ? work() : undefined;
     } catch (error) {
-      if (!(error instanceof ParleyError)) this.board.env.log(error instanceof Error ? `${error.stack}` : String(error));
+      if (!(error instanceof ParleyError))
+        this.board.env.log(error instanceof Error ? `${error.stack}` : String(error));
       this.refuse(error, "dropped");
       return undefined;
     }
@@ -93,7 +103,8 @@ export class Connection implements Receiver {
     const messageId = frame.type === "send" && isObject(frame.message) ? frame.message.id : undefined;
     if (this.session && typeof messageId === "string") {
       this.send({ type: "verdict", messageId, delivery: "failed", ...refusal, code: "E_INVALID_MESSAGE" });
-    } else if (typeof frame.requestId === "number") this.send({ type: "response", requestId: frame.requestId, refusal });
+    } else if (typeof frame.requestId === "number")
+      this.send({ type: "response", requestId: frame.requestId, refusal });
     else throw new ParleyError("E_PROTOCOL", refusal.reason);
   }
 

@@ -37,7 +37,8 @@ export class Contacts {
   establish(record: LetterRecord): void {
     const [sender, recipient] = this.ends(record);
     if (!sender || !recipient) return;
-    const needsBaseline = isAware(sender) && this.watermark(sender, recipient)?.seen === undefined && !record.peerCompaction;
+    const needsBaseline =
+      isAware(sender) && this.watermark(sender, recipient)?.seen === undefined && !record.peerCompaction;
     const needsStage = record.senderGeneration !== undefined && !this.watermark(recipient, sender);
     if (needsBaseline) this.set(sender, recipient, { seen: this.generationOf(recipient) });
     if (needsStage) this.set(recipient, sender, { staged: record.senderGeneration });
@@ -85,7 +86,8 @@ export class Contacts {
   private advance(observer: Member, peer: Member, generation: number): void {
     const seen = this.watermark(observer, peer)?.seen;
     // A watermark above the peer's generation means that the generation was forgotten and began again.
-    if (seen === undefined || seen < generation || seen > this.generationOf(peer)) this.set(observer, peer, { seen: generation });
+    if (seen === undefined || seen < generation || seen > this.generationOf(peer))
+      this.set(observer, peer, { seen: generation });
   }
 
   private ends(record: LetterRecord): (Member | undefined)[] {

@@ -45,7 +45,8 @@ export class Membership {
     const earlier = before?.record;
     const sameRuntime = earlier?.identity.endpointEpoch === identity.endpointEpoch;
     const continuous = sameRuntime || before?.expected;
-    before?.connection?.refuse(replaced(identity.id), "returning");
+    const redialled = new ParleyError("E_NOT_CONNECTED", "The same session registered on another connection.");
+    before?.connection?.refuse(sameRuntime ? redialled : replaced(identity.id), "returning");
 
     const since = continuous && earlier?.name === presence.name ? earlier.since : scope.clock.now();
     this.store({ identity, ...named(presence), since });
@@ -87,7 +88,10 @@ export class Membership {
   advertise(member: Member, requested: string): void {
     const { registry, roster } = this.scope;
     if (!isHiddenChild(member)) {
-      throw new ParleyError("E_NOT_ELIGIBLE", "Only a subagent that is not yet advertised can advertise. Use rename to change a name.");
+      throw new ParleyError(
+        "E_NOT_ELIGIBLE",
+        "Only a subagent that is not yet advertised can advertise. Use rename to change a name.",
+      );
     }
     const name = requested.trim();
     checkName(name);
@@ -133,7 +137,8 @@ export class Membership {
       this.timers.delete(member);
       this.scope.waits.reportOwedBy(member);
       if (member.role !== "transient") return;
-      for (const letter of [...member.mailbox.held]) expireLetter(this.scope, letter, "before the command that it was for exited");
+      for (const letter of [...member.mailbox.held])
+        expireLetter(this.scope, letter, "before the command that it was for exited");
     };
 
     const timers: (() => void)[] = [];
@@ -183,7 +188,11 @@ export class Membership {
   }
 }
 
-function named({ name, cwd, runtimeFallbackAlias }: Presence): Pick<MemberRecord, "name" | "cwd" | "runtimeFallbackAlias"> {
+function named({
+  name,
+  cwd,
+  runtimeFallbackAlias,
+}: Presence): Pick<MemberRecord, "name" | "cwd" | "runtimeFallbackAlias"> {
   return { name, cwd, runtimeFallbackAlias };
 }
 

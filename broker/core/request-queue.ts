@@ -51,7 +51,10 @@ export class RequestQueue {
 
   private attempt(run: Request): boolean {
     const now = this.clock.monotonic();
-    this.tokens = Math.min(LIMITS.requestBurst, this.tokens + ((now - this.refilledAt) * LIMITS.requestsPerSecond) / 1000);
+    this.tokens = Math.min(
+      LIMITS.requestBurst,
+      this.tokens + ((now - this.refilledAt) * LIMITS.requestsPerSecond) / 1000,
+    );
     this.refilledAt = now;
     if (this.tokens < 1 || run() === HOLD) return false;
     this.tokens--;

@@ -43,7 +43,8 @@ export function serve(session: Session, frame: SessionRequest, text: string): ty
     if (result === HOLD) return HOLD;
     if (requestId !== undefined) connection.send({ type: "response", requestId, result });
   } catch (error) {
-    if (requestId !== undefined) connection.send({ type: "response", requestId, refusal: refusalOf(error, "E_STORAGE") });
+    if (requestId !== undefined)
+      connection.send({ type: "response", requestId, refusal: refusalOf(error, "E_STORAGE") });
   }
   return undefined;
 }

@@ -13,7 +13,7 @@ const MAX_UNREGISTERED = 2 * LIMITS.sessions;
 export interface SwitchboardOptions {
   about: Pick<Health, "pid" | "version" | "sourceSnapshot">;
   /** What a connection must present first, when the transport is open to other users. */
-  secret(): string | undefined;
+  secret?: string;
   /** Called when the broker has been idle, or was asked to stop. */
   onStop(): void;
 }
@@ -60,7 +60,7 @@ export class Switchboard {
   }
 
   authorize(presented: unknown): void {
-    const secret = this.options.secret();
+    const { secret } = this.options;
     // Digests are compared, so that the time taken says nothing of the secret.
     if (secret !== undefined && (typeof presented !== "string" || digest(presented) !== digest(secret))) {
       throw new ParleyError("E_UNAUTHORIZED", "The connection did not present this broker's secret.");

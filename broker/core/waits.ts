@@ -100,6 +100,9 @@ export class Waits {
     const order = [...ring.slice(1), ring[0] as Wait];
     const earliest = order.reduce((first, wait) => (wait.since < first.since ? wait : first));
     const owed = ring.at(ring.indexOf(earliest) - 1) as Wait;
-    this.tell(earliest.asker, earliest.ask.record.id, "ring", { messageId: owed.ask.record.id, from: owed.asker.party() });
+    this.tell(earliest.asker, earliest.ask.record.id, "ring", {
+      messageId: owed.ask.record.id,
+      from: owed.asker.party(),
+    });
   }
 }

@@ -14,7 +14,12 @@ export function lookUp(scope: Scope, sender: Member, query: Query): Verdict {
   if (letter) return scope.courier.verdict(letter);
   return !scope.ledger.letters.has(messageId) && scope.absenceIsProof(sender, sentAt)
     ? { messageId, delivery: "failed", code: "E_DELIVERY_FAILED", reason: "The broker never accepted it." }
-    : { messageId, delivery: "unknown", code: "E_DELIVERY_UNKNOWN", reason: "The broker no longer has a record of it." };
+    : {
+        messageId,
+        delivery: "unknown",
+        code: "E_DELIVERY_UNKNOWN",
+        reason: "The broker no longer has a record of it.",
+      };
 }
 
 /** Throws when the journal refuses, and then nothing has changed. */
@@ -23,11 +28,13 @@ export function cancel(scope: Scope, sender: Member, query: Query): Results["can
   if (letter && !letter.record.withdrawn) {
     const ends: Ending = { id: query.messageId, as: "cancelled" };
     const recipient = scope.registry.get(letter.record.to);
-    if (letter.record.offered && recipient) notify(scope, { from: sender, to: recipient, kind: "withdrawal", text: "" }, ends);
+    if (letter.record.offered && recipient)
+      notify(scope, { from: sender, to: recipient, kind: "withdrawal", text: "" }, ends);
     else if (!letter.record.end || letter.record.open) endQuietly(scope, ends);
   }
   const verdict = lookUp(scope, sender, query);
-  if (letter?.record.offered) return { cancellation: letter.record.withdrawn ? "withdrawal_requested" : "unknown", verdict };
+  if (letter?.record.offered)
+    return { cancellation: letter.record.withdrawn ? "withdrawal_requested" : "unknown", verdict };
   if (letter?.record.end === "cancelled") return { cancellation: "removed_from_mailbox", verdict };
   return { cancellation: verdict.delivery === "failed" ? "not_delivered" : "unknown", verdict };
 }
@@ -50,7 +57,11 @@ export function expireLetter(scope: Scope, { record, body }: Letter, when: strin
   try {
     if (worthReporting && sender && !sender.remote && sender.role !== "transient") {
       const fate = body === undefined ? "answered" : record.offered ? "confirmed as read" : "delivered";
-      notify(scope, { from: recipient ?? sender, to: sender, kind: "expiry", text: `It was not ${fate} ${when}.` }, ends);
+      notify(
+        scope,
+        { from: recipient ?? sender, to: sender, kind: "expiry", text: `It was not ${fate} ${when}.` },
+        ends,
+      );
     } else endQuietly(scope, ends);
   } catch (error) {
     scope.env.log(`Mail is kept past its expiry: ${errorText(error)}`);
@@ -73,7 +84,13 @@ function notify(
   { from, to, kind, text }: { from: Member; to: Member; kind: "withdrawal" | "expiry"; text: string },
   ends: Ending,
 ): void {
-  const message: Message = { id: scope.env.newId(), timestamp: scope.clock.now(), kind, replyTo: ends.id, content: { text } };
+  const message: Message = {
+    id: scope.env.newId(),
+    timestamp: scope.clock.now(),
+    kind,
+    replyTo: ends.id,
+    content: { text },
+  };
   const record = { id: message.id, from: from.id, to: to.id, kind, checksum: 0, acceptedAt: message.timestamp };
   scope.courier.store(to, record, JSON.stringify({ from: from.party(), sent: { message } }), ends);
   scope.courier.offer(to);

@@ -1,0 +1,33 @@
+/** The broker process. It tells its starter that it is ready on standard output, or why not on standard error. */
+import { writeSync } from "node:fs";
+import { errorText } from "../types.ts";
+import { agentDirFor, runtimePaths } from "./paths.ts";
+import { READY_LINE } from "./protocol.ts";
+import { log, startServer } from "./server.ts";
+
+const paths = runtimePaths(agentDirFor(process.env));
+
+function tellStarter(descriptor: number, text: string): void {
+  try {
+    writeSync(descriptor, `${text}\n`);
+  } catch {
+    // The starter has gone. Others may still want this broker.
+  }
+}
+
+// Everything accepted is in the journal, so the safe way out of a bug is a fresh process.
+process.on("uncaughtException", (error) => {
+  log(paths, `The broker crashed: ${error.stack}`);
+  process.exit(1);
+});
+
+startServer(paths, process.env, () => process.exit(0)).then(
+  (stop) => {
+    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, stop);
+    tellStarter(1, READY_LINE);
+  },
+  (error) => {
+    tellStarter(2, errorText(error));
+    process.exit(1);
+  },
+);

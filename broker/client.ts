@@ -1,0 +1,234 @@
+import { type Incoming, ParleyError, type Refusal, type Verdict } from "../types.ts";
+import { Line, type LineOptions, type Registered } from "./client/line.ts";
+import { type Exchange, Outstanding } from "./client/outstanding.ts";
+import {
+  type AckStage,
+  type AskUpdate,
+  type BrokerFrame,
+  type ChannelFrame,
+  FEATURES,
+  type Frame,
+  type FrameFields,
+  type Identity,
+  type OutgoingMessage,
+  PROTOCOL_VERSION,
+  type Presence,
+  type Results,
+  type RosterEvent,
+  type Target,
+} from "./protocol.ts";
+import { Signal } from "./signal.ts";
+
+const MAX_ACKS_PER_STAGE = 1024;
+const CLOSED: Refusal = { code: "E_NOT_CONNECTED", reason: "This session has closed its connection to parley." };
+
+export interface ClientOptions extends LineOptions {
+  scope?: string;
+  identity: Identity;
+  /** Asked at every registration. If it throws, that attempt fails with its message. */
+  presence(): Presence;
+}
+
+type Response = Extract<BrokerFrame, { type: "response" }>;
+
+/** One participant's end of the protocol. It reconnects by itself, and what it was doing carries on. */
+export class ParleyClient {
+  /** After `connected` or `refusal` has changed. */
+  readonly onConnection = new Signal<void>();
+  readonly onMail = new Signal<Incoming>();
+  readonly onAskUpdate = new Signal<AskUpdate>();
+  readonly onChannel = new Signal<ChannelFrame>();
+  /** Those that the broker and this client both support. */
+  features: readonly string[] = [];
+  /** Storage faults that the broker reported at registration. */
+  brokerProblems: readonly string[] = [];
+  /** Why the last attempt to connect failed. */
+  refusal: Refusal | undefined;
+  private readonly onRoster = new Signal<RosterEvent>();
+  private readonly line: Line;
+  private readonly outstanding: Outstanding;
+  private acks: Frame<"ack"> | undefined;
+  private lastRequestId = 0;
+  private hasRegistered = false;
+
+  constructor(private readonly options: ClientOptions) {
+    this.outstanding = new Outstanding(options.clock);
+    this.line = new Line(options, {
+      registration: () => this.registration(),
+      up: (frame) => this.up(frame),
+      frame: (frame) => this.dispatch(frame),
+      down: (refusal) => this.down(refusal),
+    });
+  }
+
+  get id(): string {
+    return this.options.identity.id;
+  }
+
+  get connected(): boolean {
+    return this.line.isUp;
+  }
+
+  /** Starts connecting. Any send or request does so too. */
+  connect(): void {
+    this.line.connect();
+  }
+
+  /** Never rejects: what cannot be known is `unknown`. */
+  send(target: Target, message: OutgoingMessage): Promise<Verdict> {
+    return new Promise((resolve) => {
+      this.begin(message.id, {
+        frame: JSON.stringify({ type: "send", target, message } satisfies Frame),
+        answered: resolve,
+        abandoned: (refusal, transmitted) =>
+          resolve(
+            transmitted
+              ? { messageId: message.id, delivery: "unknown", code: "E_DELIVERY_UNKNOWN", reason: refusal.reason }
+              : { messageId: message.id, delivery: "failed", ...refusal },
+          ),
+      });
+    });
+  }
+
+  /** Rejects with a ParleyError. Every request may safely be repeated, and is after a reconnect. */
+  request<T extends keyof Results>(type: T, fields: Omit<FrameFields<T>, "requestId">): Promise<Results[T]> {
+    const requestId = ++this.lastRequestId;
+    return new Promise((resolve, reject) => {
+      const refuse = ({ code, reason }: Refusal): void => reject(new ParleyError(code, reason));
+      this.begin(requestId, {
+        frame: JSON.stringify({ type, ...fields, requestId }),
+        answered: (response: Response) =>
+          "refusal" in response ? refuse(response.refusal) : resolve(response.result as Results[T]),
+        abandoned: refuse,
+      });
+    });
+  }
+
+  /** For frames with no answer. They are dropped while disconnected: state again on `onConnection`. */
+  post(frame: Frame<"presence" | "wait" | "subscribe" | "publish" | "commit">): void {
+    this.line.send(JSON.stringify(frame));
+  }
+
+  /** Acknowledgements made together share a frame. One that is lost is made again when the mail is offered again. */
+  acknowledge(stage: AckStage, messageId: string): void {
+    if (!this.acks) {
+      this.acks = { type: "ack" };
+      Promise.resolve().then(this.flushAcks);
+    }
+    this.acks[stage] ??= [];
+    if (this.acks[stage].push(messageId) >= MAX_ACKS_PER_STAGE) this.flushAcks();
+  }
+
+  /** The broker sends roster changes only while somebody here watches. List again after a reconnect. */
+  watchRoster(listener: (event: RosterEvent) => void): () => void {
+    if (!this.onRoster.hasListeners) this.post({ type: "subscribe", on: true });
+    const stop = this.onRoster.listen(listener);
+    return () => {
+      stop();
+      if (!this.onRoster.hasListeners) this.post({ type: "subscribe", on: false });
+    };
+  }
+
+  /** `returning` asks the broker to hold sends briefly, and to leave askers waiting. */
+  close({ returning = false } = {}): Promise<void> {
+    this.flushAcks();
+    this.line.send(JSON.stringify({ type: "leave", returning } satisfies Frame));
+    const closed = this.line.close();
+    this.refusal = CLOSED;
+    this.outstanding.disconnected();
+    this.outstanding.abandon(CLOSED, () => true);
+    return closed;
+  }
+
+  private begin(key: string | number, exchange: Exchange): void {
+    if (this.line.hasEnded) {
+      exchange.abandoned(this.refusal ?? CLOSED, false);
+      return;
+    }
+    this.flushAcks();
+    this.outstanding.add(key, exchange);
+    this.line.connect();
+  }
+
+  private readonly flushAcks = (): void => {
+    if (this.acks) this.line.send(JSON.stringify(this.acks));
+    this.acks = undefined;
+  };
+
+  private registration(): Frame<"register"> {
+    const { scope, identity } = this.options;
+    return {
+      type: "register",
+      protocol: PROTOCOL_VERSION,
+      features: [...FEATURES],
+      scope,
+      identity,
+      presence: this.options.presence(),
+      rejoining: this.hasRegistered,
+      unsettled: this.outstanding.transmittedMessageIds,
+    };
+  }
+
+  private up({ features, problems, refused }: Registered): void {
+    this.features = features;
+    this.brokerProblems = problems;
+    this.refusal = undefined;
+    this.hasRegistered = true;
+    for (const messageId of refused) {
+      const reason = "The broker refused it, and its reason was lost with the connection. It is safe to send again.";
+      this.outstanding.answer(messageId, {
+        messageId,
+        delivery: "failed",
+        code: "E_DELIVERY_FAILED",
+        reason,
+      } satisfies Verdict);
+    }
+    if (this.onRoster.hasListeners) this.post({ type: "subscribe", on: true });
+    this.outstanding.connected((frame) => this.line.send(frame));
+    this.onConnection.emit();
+  }
+
+  private down(refusal: Refusal | undefined): void {
+    this.refusal = refusal;
+    this.features = [];
+    this.outstanding.disconnected();
+    // What has never left can fail at once, with the cause. The rest waits, because a broker may hold it.
+    if (refusal) this.outstanding.abandon(refusal, ({ transmitted }) => !transmitted || this.line.hasEnded);
+    this.onConnection.emit();
+  }
+
+  private dispatch(frame: BrokerFrame): void {
+    switch (frame.type) {
+      case "verdict": {
+        const { type: _, ...verdict } = frame;
+        this.outstanding.answer(frame.messageId, verdict);
+        break;
+      }
+      case "response":
+        this.outstanding.answer(frame.requestId, frame);
+        break;
+      case "mail": {
+        const { mail, possibleRepeat, peerCompaction } = frame;
+        const incoming: Incoming = { from: mail.from, message: mail.sent.message };
+        if (possibleRepeat) incoming.possibleRepeat = true;
+        if (peerCompaction) incoming.peerCompaction = peerCompaction;
+        this.onMail.emit(incoming);
+        break;
+      }
+      case "ask_update":
+        this.onAskUpdate.emit(frame);
+        break;
+      case "session_joined":
+      case "presence_update":
+      case "session_left":
+        this.onRoster.emit(frame);
+        break;
+      case "channel_owner":
+      case "channel_message":
+      case "channel_state":
+      case "channel_result":
+        this.onChannel.emit(frame);
+        break;
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import { createHash } from "node:crypto";
+import { homedir } from "node:os";
+import { join, resolve, win32 } from "node:path";
+
+export const RUNTIME_DIR_NAME = "parley";
+export const SOCKET_NAME = "broker.sock";
+export const PORT_FILE_NAME = "broker.port.json";
+
+export interface RuntimePaths {
+  agentDir: string;
+  dir: string;
+  config: string;
+  /** A Unix socket, or on Windows a named pipe. */
+  socket: string;
+  portFile: string;
+  pidFile: string;
+  log: string;
+  startupLock: string;
+  ownershipLock: string;
+  /** The journals. */
+  state: string;
+}
+
+/** A path as a person or a model types it: perhaps relative, perhaps starting with `~`. */
+export function expandPath(path: string, cwd: string, home = homedir()): string {
+  return resolve(cwd, /^~($|[/\\])/.test(path) ? home + path.slice(1) : path);
+}
+
+export function agentDirFor(env: NodeJS.ProcessEnv, cwd = process.cwd(), home = homedir()): string {
+  return expandPath(env.PI_CODING_AGENT_DIR?.trim() || "~/.pi/agent", cwd, home);
+}
+
+/** Pipes share one namespace, so the name stands for the directory. Windows paths ignore case. */
+export function pipeName(agentDir: string): string {
+  return `pi-parley-${createHash("sha256").update(win32.resolve(agentDir).toLowerCase()).digest("hex")}`;
+}
+
+export function pipePath(name: string): string {
+  return `\\\\.\\pipe\\${name}`;
+}
+
+export function runtimePaths(agentDir: string, platform = process.platform): RuntimePaths {
+  const dir = join(agentDir, RUNTIME_DIR_NAME);
+  return {
+    agentDir,
+    dir,
+    config: join(dir, "config.json"),
+    socket: platform === "win32" ? pipePath(pipeName(agentDir)) : join(dir, SOCKET_NAME),
+    portFile: join(dir, PORT_FILE_NAME),
+    pidFile: join(dir, "broker.pid"),
+    log: join(dir, "broker.log"),
+    startupLock: join(dir, "broker.startup", ".process.lock"),
+    ownershipLock: join(dir, "broker.ownership", ".process.lock"),
+    state: join(dir, "state"),
+  };
+}

@@ -1,0 +1,52 @@
+import { appendFileSync, statSync } from "node:fs";
+import { errorText } from "../types.ts";
+import { readBuild } from "./build.ts";
+import { systemClock } from "./clock.ts";
+import { Switchboard } from "./core/switchboard.ts";
+import { LIMITS } from "./limits.ts";
+import { listen, transportSecret } from "./listener.ts";
+import type { RuntimePaths } from "./paths.ts";
+import { randomId } from "./random-id.ts";
+import { claimRuntime } from "./runtime-claim.ts";
+import { NodeDisk } from "./store/disk.ts";
+import { Wire } from "./wire.ts";
+
+const MAX_LOG_BYTES = 1024 * 1024;
+
+/** Gives the core its clock, files and sockets. Resolves, once it is listening, with the function that stops it. */
+export async function startServer(
+  paths: RuntimePaths,
+  env: NodeJS.ProcessEnv,
+  onStopped: () => void,
+): Promise<() => void> {
+  const cleanUp = await claimRuntime(paths);
+  const secret = transportSecret(env);
+  const board = new Switchboard(
+    { clock: systemClock, disk: new NodeDisk(paths.state), newId: randomId, log: (text) => log(paths, text) },
+    { about: { pid: process.pid, ...readBuild() }, secret, onStop: () => stop() },
+  );
+  const server = await listen(paths, secret, (socket) => {
+    const wire = new Wire(socket);
+    wire.listen(board.accept(wire), LIMITS.frameBytes);
+  });
+  server.on("error", (error) => log(paths, `A connection could not be accepted: ${errorText(error)}`));
+
+  function stop(): void {
+    if (!server.listening) return;
+    server.close();
+    board.close();
+    cleanUp();
+    onStopped();
+  }
+  return stop;
+}
+
+/** The log starts again when it is full. It never holds a message's text. */
+export function log(paths: RuntimePaths, text: string): void {
+  try {
+    const full = (statSync(paths.log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES;
+    appendFileSync(paths.log, `${new Date().toISOString()} ${text}\n`, { mode: 0o600, flag: full ? "w" : "a" });
+  } catch {
+    // A full disk is the usual thing to log, and senders are told of that directly.
+  }
+}

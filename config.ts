@@ -1,0 +1,173 @@
+import { readFileSync } from "node:fs";
+import { isObject } from "./broker/frame-check.ts";
+import { LIMITS } from "./broker/limits.ts";
+import { oneLine, REMOTE_SESSION_PREFIX } from "./broker/names.ts";
+import { agentDirFor, type RuntimePaths, runtimePaths } from "./broker/paths.ts";
+import { errorText } from "./types.ts";
+
+export type InboundTrigger = "always" | "replies" | "never";
+
+/** The keys of `config.json`. */
+export interface Settings {
+  enabled: boolean;
+  brokerCommand: string;
+  brokerArgs: string[];
+  confirmSend: boolean;
+  inboundTrigger: InboundTrigger;
+  replyHint: boolean;
+  /** Runs of nothing but courtesies with one peer before waking for it stops. 0 means no limit. */
+  courtesyLimit: number;
+  status?: string;
+  stableId?: string;
+  projectLauncher?: string;
+}
+
+/** The file and the environment together. */
+export interface Config extends Settings {
+  paths: RuntimePaths;
+  scope?: string;
+  askTimeoutMs: number;
+  liveness: { intervalMs: number; timeoutMs: number };
+  /** What a project launcher is asked to run. */
+  piCommand: string;
+  /** Each is a sentence for the person. */
+  problems: string[];
+}
+
+const DEFAULTS: Settings = {
+  enabled: true,
+  brokerCommand: "npx",
+  brokerArgs: ["--no-install", "tsx"],
+  confirmSend: false,
+  inboundTrigger: "always",
+  replyHint: true,
+  courtesyLimit: 8,
+};
+
+/** A broken file may have been meant to restrict parley, so it gets the strictest settings. */
+const SAFE: Partial<Settings> = { inboundTrigger: "never", confirmSend: true };
+const IGNORED_KEYS = new Set(["toolvisibility", "$schema"]);
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Returns the value, undefined for one that counts as unset, or throws what the value should have been. */
+type Reader<T> = (value: unknown) => T | undefined;
+
+const flag: Reader<boolean> = (value) =>
+  typeof value === "boolean" ? value : expected("true or false, without quotes");
+
+function text(maxLength: number): Reader<string> {
+  return (value) =>
+    typeof value === "string" && value.trim().length <= maxLength
+      ? value.trim() || undefined
+      : expected(`text of at most ${maxLength} characters`);
+}
+
+const READERS: { [K in keyof Settings]-?: Reader<Settings[K]> } = {
+  enabled: flag,
+  confirmSend: flag,
+  replyHint: flag,
+  brokerCommand: text(LIMITS.pathLength),
+  brokerArgs: (value) =>
+    Array.isArray(value) && value.every((item) => typeof item === "string") ? value : expected("a list of texts"),
+  inboundTrigger: (value) =>
+    (["always", "replies", "never"] as const).find(
+      (choice) => typeof value === "string" && choice === value.trim().toLowerCase(),
+    ) ?? expected('"always", "replies" or "never"'),
+  courtesyLimit: (value) =>
+    Number.isInteger(value) && (value as number) >= 0 ? (value as number) : expected("a whole number, 0 or more"),
+  status: text(LIMITS.nameLength),
+  projectLauncher: text(1024),
+  stableId: (value) => {
+    const id = text(LIMITS.idLength)(value);
+    const usable = id === undefined || (id === oneLine(id) && !id.startsWith(REMOTE_SESSION_PREFIX));
+    return usable ? id : expected(`one line of plain text that does not start with "${REMOTE_SESSION_PREFIX}"`);
+  },
+};
+
+const KEYS = new Map(Object.keys(READERS).map((key) => [key.toLowerCase(), key as keyof Settings]));
+
+function expected(what: string): never {
+  throw new Error(`must be ${what}`);
+}
+
+/** Never throws. With any problem, the valid settings stand except for the two in SAFE. */
+export function parseSettings(bytes: Uint8Array): { settings: Settings; problems: string[] } {
+  const found: Record<string, unknown> = {};
+  const problems: string[] = [];
+  try {
+    const file: unknown = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    if (!isObject(file)) throw new Error("it must hold one object, in braces");
+    const seen = new Set<string>();
+    for (const [written, value] of Object.entries(file)) {
+      const folded = written.trim().toLowerCase();
+      const key = KEYS.get(folded);
+      try {
+        if (IGNORED_KEYS.has(folded)) continue;
+        if (!key) throw new Error(`is not a setting (they are ${[...KEYS.values()].join(", ")})`);
+        if (seen.has(key)) throw new Error("is given twice");
+        seen.add(key);
+        const read = READERS[key](value);
+        if (read !== undefined) found[key] = read;
+      } catch (error) {
+        problems.push(`"${oneLine(written, 60)}" ${errorText(error)}`);
+      }
+    }
+  } catch (error) {
+    problems.push(`it is not valid JSON in UTF-8: ${oneLine(errorText(error), 200)}`);
+  }
+  return { settings: { ...DEFAULTS, ...found, ...(problems.length > 0 ? SAFE : {}) }, problems };
+}
+
+export function loadConfig(env: NodeJS.ProcessEnv = process.env): Config {
+  const paths = runtimePaths(agentDirFor(env));
+  const { settings, problems: fileProblems } = readSettings(paths.config);
+  const problems =
+    fileProblems.length > 0
+      ? [
+          `${paths.config}: ${fileProblems.join("; ")}. Until that is mended and reloaded, messages start no turns and sends need confirming.`,
+        ]
+      : [];
+
+  function variable<T>(name: string, read: Reader<T>): T | undefined {
+    try {
+      return env[name]?.trim() ? read(env[name]) : undefined;
+    } catch (error) {
+      problems.push(`${name} ${errorText(error)}.`);
+      return undefined;
+    }
+  }
+  const milliseconds: Reader<number> = (value) => {
+    const ms = Number(value);
+    return Number.isInteger(ms) && ms > 0 && ms <= MAX_TIMER_MS
+      ? ms
+      : expected(`a whole number of milliseconds from 1 to ${MAX_TIMER_MS}`);
+  };
+
+  const scope = variable("PI_PARLEY_SCOPE_ID", text(LIMITS.labelLength));
+  const intervalMs = variable("PI_PARLEY_LIVENESS_INTERVAL_MS", milliseconds) ?? 30_000;
+  return {
+    ...settings,
+    // A scope that cannot be used must not put the session among the unscoped ones.
+    enabled: settings.enabled && (scope !== undefined || !env.PI_PARLEY_SCOPE_ID?.trim()),
+    paths,
+    scope,
+    stableId: variable("PI_PARLEY_STABLE_ID", READERS.stableId) ?? settings.stableId,
+    projectLauncher: variable("PI_PARLEY_PROJECT_LAUNCHER", READERS.projectLauncher) ?? settings.projectLauncher,
+    askTimeoutMs: variable("PI_PARLEY_ASK_TIMEOUT_MS", milliseconds) ?? 600_000,
+    liveness: {
+      intervalMs,
+      timeoutMs: Math.min(intervalMs, variable("PI_PARLEY_LIVENESS_TIMEOUT_MS", milliseconds) ?? 5000),
+    },
+    piCommand: env.PI_PARLEY_PI_BIN?.trim() || env.PI_BIN?.trim() || "pi",
+    problems,
+  };
+}
+
+function readSettings(path: string): ReturnType<typeof parseSettings> {
+  try {
+    return parseSettings(readFileSync(path));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return { settings: DEFAULTS, problems: [] };
+    return { settings: { ...DEFAULTS, ...SAFE }, problems: [`it cannot be read: ${errorText(error)}`] };
+  }
+}

@@ -1,0 +1,71 @@
+import { Switchboard } from "../../../broker/core/switchboard.ts";
+import type { Dial } from "../../../broker/protocol.ts";
+import { FakeClock } from "./clock.ts";
+import { MemoryDisk } from "./disk.ts";
+import { Pipe } from "./pipe.ts";
+
+/** The real broker core on a fake clock and disk. Like the real one, it is started by whoever dials it. */
+export class MemoryBroker {
+  readonly disk = new MemoryDisk();
+  readonly logged: string[] = [];
+  /** Set this to make dialling fail. */
+  unreachable: string | undefined;
+  #running: { board: Switchboard; pipes: Pipe[]; clock: { kill(): void } } | undefined;
+  #ids = 0;
+
+  constructor(readonly clock = new FakeClock()) {}
+
+  get isRunning(): boolean {
+    return this.#running !== undefined;
+  }
+
+  get board(): Switchboard {
+    return this.#start().board;
+  }
+
+  connect(): Pipe {
+    const { board, pipes } = this.#start();
+    const pipe = new Pipe(this.clock);
+    pipe.toBroker.receiver = board.accept(pipe.brokerEnd);
+    pipes.push(pipe);
+    return pipe;
+  }
+
+  /** `onPipe` is given each connection that the client makes. */
+  dialer(onPipe: (pipe: Pipe) => void = () => {}): Dial {
+    return async (receiver) => {
+      if (this.unreachable) throw new Error(this.unreachable);
+      const pipe = this.connect();
+      pipe.toClient.receiver = receiver;
+      onPipe(pipe);
+      return { transport: pipe.clientEnd };
+    };
+  }
+
+  /** As SIGKILL does: the core gets no chance to act. */
+  kill(): void {
+    for (const pipe of this.#running?.pipes ?? []) {
+      pipe.toBroker.receiver = undefined;
+      pipe.cut();
+    }
+    this.#running?.clock.kill();
+    this.#running = undefined;
+  }
+
+  stop(): void {
+    this.#running?.board.close();
+    this.#running = undefined;
+  }
+
+  #start() {
+    if (!this.#running) {
+      const clock = this.clock.forProcess();
+      const board = new Switchboard(
+        { clock, disk: this.disk, newId: () => `b${++this.#ids}`, log: (text) => this.logged.push(text) },
+        { about: { pid: 1, version: "0.0.0", sourceSnapshot: "memory" }, onStop: () => this.stop() },
+      );
+      this.#running = { board, pipes: [], clock };
+    }
+    return this.#running;
+  }
+}
