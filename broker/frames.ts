@@ -2,34 +2,19 @@
  * Every frame that a client may send, stated once. Nothing imports this file at run time: the types
  * come from it, and `npm run generate` turns it into the broker's checks.
  */
-import {
-  type TLiteral,
-  type TObject,
-  type TProperties,
-  type TSchema,
-  type TString,
-  type TUnion,
-  Type,
-} from "@sinclair/typebox";
+import { type TSchema, Type } from "@sinclair/typebox";
 import { LIMITS } from "./limits.ts";
+import { count, flag, oneOf, optional, strict, text } from "./schema.ts";
 
-const optional = Type.Optional;
-const flag = optional(Type.Boolean());
-const count = Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER });
-const text = (maxLength: number): TString => Type.String({ minLength: 1, maxLength });
-const oneOf = <const T extends string>(...values: T[]): TUnion<TLiteral<T>[]> =>
-  Type.Union(values.map((value) => Type.Literal(value))) as TUnion<TLiteral<T>[]>;
-const strict = <T extends TProperties>(fields: T): TObject<T> => Type.Object(fields, { additionalProperties: false });
-
-const label = text(LIMITS.labelLength);
+export const label = text(LIMITS.labelLength);
 const address = text(LIMITS.addressLength);
 const path = text(LIMITS.pathLength);
-const token = Type.String({ pattern: `^[\\w.:-]{1,${LIMITS.addressLength}}$` });
+export const token = Type.String({ pattern: `^[\\w.:-]{1,${LIMITS.addressLength}}$` });
 const tokens = Type.Array(token, { maxItems: 4096 });
-const sessionId = Type.String({ pattern: `^(?!oqs1\\.)[^\\x00-\\x1f\\x7f-\\x9f]{1,${LIMITS.idLength}}$` });
+export const sessionId = Type.String({ pattern: `^(?!oqs1\\.)[^\\x00-\\x1f\\x7f-\\x9f]{1,${LIMITS.idLength}}$` });
 const namespace = Type.String({ pattern: "^[a-z0-9][a-z0-9._/-]{0,63}$" });
 /** Opens a TCP connection. */
-const secret = optional(label);
+export const secret = optional(label);
 
 export const Presence = strict({
   name: label,
@@ -75,6 +60,11 @@ export const Target = strict({
   liveOnly: flag,
 });
 
+export const Provenance = Type.Union([
+  strict({ type: oneOf("person", "script", "relay") }),
+  strict({ type: Type.Literal("extension_outbox"), extensionId: label, extensionName: label, requestId: label }),
+]);
+
 const Message = strict({
   id: token,
   timestamp: count,
@@ -98,12 +88,7 @@ const Message = strict({
   retryOf: optional(token),
   replyDeadline: optional(count),
   broadcast: flag,
-  provenance: optional(
-    Type.Union([
-      strict({ type: oneOf("person", "script", "relay") }),
-      strict({ type: Type.Literal("extension_outbox"), extensionId: label, extensionName: label, requestId: label }),
-    ]),
-  ),
+  provenance: optional(Provenance),
 });
 
 /** A frame with a `requestId` gets one `response` that carries it back. */

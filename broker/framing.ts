@@ -1,5 +1,5 @@
 /** A frame is a 4-byte big-endian length and that many bytes of UTF-8 JSON. */
-const HEADER_BYTES = 4;
+export const HEADER_BYTES = 4;
 
 export function encodeFrames(frames: readonly string[]): Buffer {
   let length = 0;

@@ -1,0 +1,29 @@
+const MIB = 1024 * 1024;
+
+export const LINK_LIMITS = {
+  /** UTF-8 bytes. */
+  textBytes: 32 * 1024,
+  pathLength: 512,
+  scopeBindings: 16,
+  listedScopes: 64,
+  links: 64,
+  /** Sends on one link that have no result yet. */
+  sendsInFlight: 256,
+  /** Sends, over all links, whose outcome is not known. */
+  uncertainSends: 4096,
+} as const;
+
+export const LINK_TIMES = {
+  handshakeMs: 10_000,
+  /** Less than a client waits for its verdict. */
+  resultMs: 8000,
+  /** Roster changes within this time share one delta. */
+  rosterMs: 50,
+  liveness: { intervalMs: 10_000, timeoutMs: 10_000 },
+} as const;
+
+/** A broker keeps to the first. The second leaves room for all that a stalled stream can release at once. */
+export const OUTGOING_RATE = { burst: 16 * MIB, perSecond: 4 * MIB };
+export const INCOMING_RATE = { burst: 64 * MIB, perSecond: 8 * MIB };
+/** What a frame costs besides its length. */
+export const FRAME_COST = 512;

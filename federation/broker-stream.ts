@@ -1,0 +1,112 @@
+import type { Duplex } from "node:stream";
+import { type JsonObject, parseObject } from "../broker/frame-check.ts";
+import { encodeFrames, HEADER_BYTES } from "../broker/framing.ts";
+import type { BrokerHostAccess, BrokerLocalEndpoint } from "./api.d.ts";
+import { settledWithin } from "./deadline.ts";
+import { BrokerAttachmentError } from "./errors.ts";
+
+const MAX_CONTROL_FRAME_BYTES = 128 * 1024;
+const DRAIN_WITHIN_MS = 1000;
+/** A provider that ignores its signal delays the caller by this much. Its stream is closed whenever it comes. */
+const JOIN_WITHIN_MS = 5000;
+
+export type StreamEnding = "end" | "close" | "error";
+
+/** A provider's stream to one broker, owned from the moment that it is asked for. */
+export class BrokerStream {
+  /** Rejects when no usable stream could be had. */
+  readonly opened: Promise<void>;
+  /** The first of the ways that the stream stopped. */
+  readonly ended: Promise<StreamEnding>;
+  private stop: (ending: StreamEnding) => void = () => {};
+  private stream: Duplex | undefined;
+  private unread: Buffer = Buffer.alloc(0);
+  private onData: () => void = () => {};
+  private sink: BrokerStream | undefined;
+  private lastWrite: Promise<unknown> = Promise.resolve();
+  private closed: Promise<unknown> | undefined;
+
+  constructor(host: BrokerHostAccess, endpoint: BrokerLocalEndpoint, signal: AbortSignal) {
+    this.ended = new Promise((resolve) => {
+      this.stop = resolve;
+    });
+    this.opened = this.open(host, endpoint, signal);
+  }
+
+  send(frame: object): void {
+    this.write(encodeFrames([JSON.stringify(frame)]));
+  }
+
+  /** The next frame. Whatever follows it is kept for `pipeTo`. */
+  async read(): Promise<JsonObject> {
+    const length = (await this.take(HEADER_BYTES)).readUInt32BE();
+    const frame = length <= MAX_CONTROL_FRAME_BYTES && parseObject((await this.take(length)).toString());
+    if (!frame) throw new BrokerAttachmentError("E_HANDSHAKE_FAILED");
+    return frame;
+  }
+
+  /** From now on the bytes are passed on unread, no faster than `sink` takes them. */
+  pipeTo(sink: BrokerStream): void {
+    this.sink = sink;
+    sink.stream?.on("drain", () => this.stream?.resume());
+    if (this.unread.length > 0) sink.write(this.unread);
+    this.stream?.resume();
+  }
+
+  /** Lets the writes that were admitted finish, then destroys the stream. Never rejects. */
+  close(): Promise<void> {
+    this.sink = undefined;
+    const release = async (): Promise<void> => {
+      await this.opened.catch(() => {});
+      await settledWithin(DRAIN_WITHIN_MS, this.lastWrite);
+      this.stream?.destroy();
+      await this.closed;
+    };
+    return settledWithin(JOIN_WITHIN_MS, release());
+  }
+
+  private async open(host: BrokerHostAccess, endpoint: BrokerLocalEndpoint, signal: AbortSignal): Promise<void> {
+    const stream = await host.openLocal(structuredClone(endpoint), { signal });
+    stream.on("error", () => this.stop("error"));
+    this.stream = stream;
+    if (stream.destroyed) throw new BrokerAttachmentError("E_CLOSED");
+    this.closed = new Promise((resolve) => stream.once("close", resolve));
+    stream.on("end", () => this.stop("end"));
+    stream.on("close", () => this.stop("close"));
+    stream.on("data", (chunk: unknown) => this.receive(chunk));
+  }
+
+  private receive(chunk: unknown): void {
+    if (!(chunk instanceof Uint8Array)) this.stop("error");
+    else if (this.sink) {
+      if (!this.sink.write(chunk)) this.stream?.pause();
+    } else {
+      this.unread = Buffer.concat([this.unread, chunk]);
+      this.stream?.pause();
+      this.onData();
+    }
+  }
+
+  private async take(bytes: number): Promise<Buffer> {
+    while (this.unread.length < bytes) {
+      const more = new Promise<void>((resolve) => {
+        this.onData = resolve;
+      });
+      this.stream?.resume();
+      const ending = await Promise.race([more, this.ended]);
+      if (ending) throw new BrokerAttachmentError(ending === "error" ? "E_STREAM_FAILED" : "E_CLOSED");
+    }
+    const taken = this.unread.subarray(0, bytes);
+    this.unread = this.unread.subarray(bytes);
+    return taken;
+  }
+
+  /** Returns whether there is room for more. */
+  private write(data: Uint8Array): boolean {
+    let hasRoom = false;
+    this.lastWrite = new Promise((resolve) => {
+      hasRoom = (this.stream as Duplex).write(data, resolve);
+    }).catch(() => this.stop("error"));
+    return hasRoom;
+  }
+}

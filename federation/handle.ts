@@ -1,0 +1,30 @@
+import type { Inventory } from "../broker/peers/protocol.ts";
+import type { BrokerHostAccess, BrokerInspection, BrokerLocalEndpoint } from "./api.d.ts";
+
+/** The way to a broker, and over TCP the secret that it asks for. */
+export interface Address {
+  host: BrokerHostAccess;
+  endpoint: BrokerLocalEndpoint;
+  secret?: string;
+}
+
+/** A private field shows in no copy, JSON or inspection, and cannot be forged. */
+export class Handle implements BrokerInspection {
+  readonly origin: BrokerInspection["origin"];
+  readonly scopes: BrokerInspection["scopes"];
+  readonly #address: Address;
+
+  constructor({ origin, scopes }: Inventory, address: Address) {
+    this.origin = Object.freeze({ id: origin.id });
+    this.scopes = Object.freeze(scopes.map(({ scopeId, liveSessions }) => Object.freeze({ scopeId, liveSessions })));
+    this.#address = address;
+    Object.freeze(this);
+  }
+
+  static addressOf(handle: unknown): Address | undefined {
+    return typeof handle === "object" && handle !== null && #address in handle ? handle.#address : undefined;
+  }
+}
+
+// Otherwise any holder of a handle could reach `addressOf` through it.
+Reflect.deleteProperty(Handle.prototype, "constructor");

@@ -1,0 +1,85 @@
+import { posix, win32 } from "node:path";
+import { frameProblem, isObject, parseObject } from "../broker/frame-check.ts";
+import { PORT_FILE_NAME, pipeName, RUNTIME_DIR_NAME, SOCKET_NAME } from "../broker/paths.ts";
+import { CHECKS } from "../broker/peers/checks.generated.ts";
+import type { Inventory } from "../broker/peers/protocol.ts";
+import type { BrokerHandle, BrokerHostAccess, InspectBrokerOptions } from "./api.d.ts";
+import { BrokerStream } from "./broker-stream.ts";
+import { Deadline, validLimits } from "./deadline.ts";
+import { BrokerAttachmentError, BrokerInspectionError } from "./errors.ts";
+import { type Address, Handle } from "./handle.ts";
+
+const MAX_PORT_FILE_BYTES = 4096;
+
+export async function inspectBroker(host: BrokerHostAccess, options: InspectBrokerOptions = {}): Promise<BrokerHandle> {
+  if (!isHostAccess(host) || !isObject(options) || !validLimits(options)) {
+    throw new BrokerInspectionError("E_INVALID_OPTIONS");
+  }
+  const deadline = new Deadline(options);
+  try {
+    deadline.signal.throwIfAborted();
+    for await (const address of addresses(host, deadline)) {
+      const inventory = await askForInventory(address, deadline);
+      deadline.signal.throwIfAborted();
+      if (inventory) return new Handle(inventory, address);
+    }
+    throw new BrokerInspectionError("E_BROKER_UNAVAILABLE");
+  } catch (error) {
+    const code = error instanceof BrokerInspectionError ? error.code : "E_BROKER_UNAVAILABLE";
+    throw new BrokerInspectionError(deadline.cause ?? code);
+  } finally {
+    deadline.release();
+  }
+}
+
+function isHostAccess(host: BrokerHostAccess): boolean {
+  return (
+    ["darwin", "linux", "win32"].includes(host?.platform) &&
+    typeof host.agentDir === "string" &&
+    (host.platform === "win32" ? win32 : posix).isAbsolute(host.agentDir) &&
+    typeof host.readAgentFile === "function" &&
+    typeof host.openLocal === "function"
+  );
+}
+
+/** The places where the broker may be, in the order to try them. */
+async function* addresses(host: BrokerHostAccess, deadline: Deadline): AsyncGenerator<Address> {
+  const isWindows = host.platform === "win32";
+  if (!isWindows) yield { host, endpoint: { transport: "unix", path: [RUNTIME_DIR_NAME, SOCKET_NAME] } };
+  const read = async (): Promise<unknown> =>
+    host.readAgentFile([RUNTIME_DIR_NAME, PORT_FILE_NAME], { maxBytes: MAX_PORT_FILE_BYTES, signal: deadline.signal });
+  const portFile = await deadline.race(read().catch(() => undefined));
+  if (portFile !== undefined) yield tcpAddress(host, portFile);
+  if (isWindows) yield { host, endpoint: { transport: "pipe", name: pipeName(host.agentDir) } };
+}
+
+function tcpAddress(host: BrokerHostAccess, portFile: unknown): Address {
+  if (!(portFile instanceof Uint8Array) || portFile.length > MAX_PORT_FILE_BYTES) {
+    throw new BrokerInspectionError("E_DISCOVERY_FAILED");
+  }
+  const { transport, host: listener, port, stateId } = parseObject(new TextDecoder().decode(portFile)) ?? {};
+  const isPort = typeof port === "number" && Number.isInteger(port) && port >= 1 && port <= 65_535;
+  if (transport !== "tcp" || listener !== "127.0.0.1" || !isPort || typeof stateId !== "string" || stateId === "") {
+    throw new BrokerInspectionError("E_BROKER_PROTOCOL");
+  }
+  return { host, endpoint: { transport, port }, secret: stateId };
+}
+
+/** Undefined when nobody is there. A tunnel may show that only by closing a stream that it had opened. */
+async function askForInventory(
+  { host, endpoint, secret }: Address,
+  deadline: Deadline,
+): Promise<Inventory | undefined> {
+  const stream = new BrokerStream(host, endpoint, deadline.signal);
+  try {
+    await deadline.race(stream.opened);
+    stream.send({ type: "broker_list_scopes", secret });
+    const reply = await deadline.race(stream.read());
+    if (reply.type === "broker_scopes" && !frameProblem(CHECKS, reply)) return reply as Inventory;
+  } catch (error) {
+    if (!(error instanceof BrokerAttachmentError && error.code === "E_HANDSHAKE_FAILED")) return undefined;
+  } finally {
+    await stream.close();
+  }
+  throw new BrokerInspectionError("E_BROKER_PROTOCOL");
+}
