@@ -90,6 +90,8 @@ export interface Incoming {
   message: Message;
   /** Another session was offered this mail before this one inherited it. */
   possibleRepeat?: boolean;
+  /** It was made in this process, and the broker knows nothing of it. */
+  local?: boolean;
   peerCompaction?: PeerCompaction;
 }
 

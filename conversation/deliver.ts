@@ -1,0 +1,139 @@
+import type { OutgoingMessage } from "../broker/protocol.ts";
+import { ParleyError, refusalOf, type Verdict } from "../types.ts";
+import type { WaitEnd } from "./asks.ts";
+import { type Audience, gatherAudience, type Recipient, soleRecipient } from "./audience.ts";
+import type { Conversation } from "./conversation.ts";
+import { type Intent, intentRefusal, isAccepted, type Outcome, type Report, targetLabel } from "./intent.ts";
+import { unlessAborted, within } from "./patience.ts";
+import { preview } from "./peer-text.ts";
+
+/** How long a caller that has stopped waiting still waits to hear what happened. */
+const LAST_WORD_MS = 1000;
+
+interface Parcel extends Recipient {
+  message: OutgoingMessage;
+}
+
+/** The one way to send: check, resolve and pin, consent, launch, mint, record, transmit, record. Never rejects. */
+export async function deliver(conversation: Conversation, intent: Intent): Promise<Report> {
+  let audience: Audience | undefined;
+  let parcels: Parcel[];
+  try {
+    const refusal = intentRefusal(intent);
+    if (refusal) throw new ParleyError(refusal.code, refusal.reason);
+    const sole = soleRecipient(intent);
+    audience = sole ? { members: [sole], duplicates: 0 } : await gatherAudience(conversation, intent);
+    if (intent.signal?.aborted && !audience.launch?.problem)
+      throw new ParleyError("E_CANCELLED", "The call was interrupted first.");
+    parcels = pack(
+      conversation,
+      intent,
+      audience.members.filter((member) => "target" in member),
+    );
+  } catch (error) {
+    const refused: Outcome = { to: targetLabel(intent.to), delivery: "failed", ...refusalOf(error, "E_STORAGE") };
+    return { outcomes: [refused], duplicates: 0, launch: audience?.launch };
+  }
+
+  const { members, duplicates, launch } = audience;
+  const { verdicts, ...ending } = await dispatch(conversation, intent, parcels);
+  let next = 0;
+  const outcomes = members.map((member) =>
+    "target" in member ? { to: member.label, ...(verdicts[next++] as Verdict) } : member,
+  );
+  return { outcomes, duplicates, launch, ...ending };
+}
+
+/** The IDs are in the history before they leave, so that a restart can look them up. */
+function pack({ clock, history, newId, isClosed }: Conversation, intent: Intent, recipients: Recipient[]): Parcel[] {
+  if (isClosed) throw new ParleyError("E_NOT_CONNECTED", "This session has ended.");
+  const { kind, text, attachments, replyTo, supersedes, retryOf, provenance, waitMs } = intent;
+  const timestamp = clock.now();
+  const parcels = recipients.map(
+    ({ label, target }): Parcel => ({
+      label,
+      target,
+      message: {
+        id: newId(),
+        timestamp,
+        kind,
+        content: { text, attachments },
+        replyTo,
+        supersedes,
+        retryOf,
+        provenance,
+        replyDeadline: waitMs === undefined ? undefined : timestamp + waitMs,
+        broadcast: intent.to === "everyone" || undefined,
+      },
+    }),
+  );
+  const start = preview(text);
+  const messages = parcels.map(({ label, message }) => ({
+    messageId: message.id,
+    kind,
+    to: label,
+    sentAt: timestamp,
+    preview: start,
+    replyTo,
+    supersedes,
+  }));
+  if (messages.length > 0) history.record({ type: "sent", messages });
+  return parcels;
+}
+
+async function dispatch(
+  conversation: Conversation,
+  intent: Intent,
+  parcels: Parcel[],
+): Promise<{ verdicts: Verdict[] } & Pick<Report, "wait" | "cancellation">> {
+  const { asks, clock } = conversation;
+  const { waitMs, signal } = intent;
+  const askId = parcels[0]?.message.id;
+  const waiting =
+    waitMs === undefined || askId === undefined
+      ? undefined
+      : asks.wait(askId, { timeoutMs: waitMs, signal, onChange: intent.onAskChange });
+  const settling = transmit(conversation, intent, parcels);
+
+  let wait: WaitEnd | undefined;
+  let withdrawing: ReturnType<Conversation["cancel"]> | undefined;
+  if (waiting && askId) {
+    wait = await waiting;
+    if (wait.end === "aborted") withdrawing = conversation.cancel(askId);
+  }
+  const [verdicts = parcels.map(stillUnknown), withdrawal] = await Promise.all([
+    wait
+      ? within(clock, LAST_WORD_MS, settling)
+      : unlessAborted(signal, settling).then((all) => all ?? within(clock, LAST_WORD_MS, settling)),
+    withdrawing && within(clock, LAST_WORD_MS, withdrawing),
+  ]);
+  return { verdicts, wait, cancellation: withdrawing && (withdrawal?.cancellation ?? "unknown") };
+}
+
+async function transmit(
+  conversation: Conversation,
+  { kind, supersedes }: Intent,
+  parcels: Parcel[],
+): Promise<Verdict[]> {
+  const { client, asks, attention } = conversation;
+  const verdicts = await Promise.all(parcels.map(({ target, message }) => client.send(target, message)));
+  conversation.recordVerdicts(verdicts);
+  for (const verdict of verdicts) {
+    attention.messaged(kind, verdict.recipient);
+    if (supersedes && isAccepted(verdict)) asks.end(supersedes, { end: "superseded" });
+    if (kind !== "ask") continue;
+    if (verdict.delivery === "failed") asks.end(verdict.messageId, { end: "failed" });
+    // Its verdict may yet come, and be a refusal that nobody is listening for.
+    if (verdict.delivery === "unknown") asks.restate(verdict.messageId);
+  }
+  return verdicts;
+}
+
+function stillUnknown({ message }: Parcel): Verdict {
+  return {
+    messageId: message.id,
+    delivery: "unknown",
+    code: "E_DELIVERY_UNKNOWN",
+    reason: "The call ended before the broker had answered.",
+  };
+}

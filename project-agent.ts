@@ -1,0 +1,171 @@
+import { spawn } from "node:child_process";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { oneLine, quoteName } from "./broker/names.ts";
+import { expandPath } from "./broker/paths.ts";
+import type { Conversation } from "./conversation/conversation.ts";
+import { isAccepted } from "./conversation/intent.ts";
+import { unlessAborted, within } from "./conversation/patience.ts";
+import { errorText, type SessionInfo } from "./types.ts";
+
+export const PROJECT_LAUNCH_NAMESPACE = "pi-parley/project-launch-v1";
+const CONFIGURED_COMMAND = "configured-command";
+const ROOT_VARIABLE = "PI_PARLEY_PROJECT_ROOT";
+const WATCH_COMMAND_MS = 1000;
+const REGISTER_WITHIN_MS = 20_000;
+
+export interface LaunchRequest {
+  root: string;
+  focus: boolean;
+  signal?: AbortSignal;
+}
+
+/** The first two stages of a launch. The third is the message's own outcome. */
+export interface LaunchReport {
+  root: string;
+  outcome: "request-accepted" | "command-started" | "not-started" | "unknown";
+  /** The provider's name, or `configured-command`. */
+  launcher?: string;
+  /** The one new session in the directory. Nothing proves that this launch made it. */
+  session?: SessionInfo;
+  /** Why there is no `session`. */
+  problem?: string;
+}
+
+/** The form in which sessions publish directories and targets name them, so that equal ones compare equal. */
+export function canonicalDirectory(path: string, cwd: string): string {
+  const absolute = expandPath(path, cwd);
+  return existsSync(absolute) ? realpathSync.native(absolute) : absolute;
+}
+
+/** Asks a provider session, or else the configured command, to start Pi in `root`, and waits for it to join. */
+export async function launchProject(conversation: Conversation, request: LaunchRequest): Promise<LaunchReport> {
+  const { client, config } = conversation;
+  const { root, signal } = request;
+  const notStarted = (problem: string): LaunchReport => ({ root, outcome: "not-started", problem });
+  if (!existsSync(root) || !statSync(root).isDirectory()) return notStarted(`${oneLine(root)} is not a directory.`);
+  const before = await client.request("list", {});
+  if (signal?.aborted) return notStarted("The call was interrupted first.");
+  const [provider] = before
+    .filter(
+      ({ id, federation, extensions }) =>
+        id !== client.id && !federation && extensions?.some(({ namespace }) => namespace === PROJECT_LAUNCH_NAMESPACE),
+    )
+    .sort((a, b) => a.startedAt - b.startedAt || a.id.localeCompare(b.id));
+
+  let report: LaunchReport;
+  if (provider) report = await askProvider(conversation, provider, request);
+  else if (config.projectLauncher) report = await runCommand(conversation, config.projectLauncher, root);
+  else
+    return notStarted(
+      "No session is there, and no launcher is set up. The user can start Pi there, or set projectLauncher in parley's config.",
+    );
+  if (report.outcome === "not-started") return report;
+  return { ...report, ...(await awaitNewcomer(conversation, request, new Set(before.map(({ id }) => id)))) };
+}
+
+async function askProvider(
+  conversation: Conversation,
+  provider: SessionInfo,
+  { root, focus, signal }: LaunchRequest,
+): Promise<LaunchReport> {
+  const text = JSON.stringify({
+    type: "pi-parley/project-launch-request",
+    root,
+    command: conversation.config.piCommand,
+    focus,
+  });
+  const {
+    outcomes: [sent],
+  } = await conversation.deliver({ kind: "note", to: { id: provider.id, liveOnly: true }, text, signal });
+  const launcher = provider.name ?? provider.id;
+  if (sent?.delivery !== "failed")
+    return { root, launcher, outcome: sent && isAccepted(sent) ? "request-accepted" : "unknown" };
+  return {
+    root,
+    launcher,
+    outcome: "not-started",
+    problem: `The launcher ${quoteName(provider)} did not get the request. ${sent.reason}`,
+  };
+}
+
+/**
+ * The shell gets the directory only through a variable, so no name can be read as a command. Throws for
+ * a placeholder among other words in quotes, as in `sh -c "cd {root}"`: a second shell would read that.
+ */
+export function launcherCommandLine(template: string, platform = process.platform): string {
+  const variable = platform === "win32" ? `%${ROOT_VARIABLE}%` : `\${${ROOT_VARIABLE}}`;
+  const tokens = platform === "win32" ? /"[^"]*"|\{root\}/g : /\\.|"(?:\\.|[^"\\])*"|'[^']*'|\{root\}/g;
+  return template.replace(tokens, (token) => {
+    if (token === "{root}") return `"${variable}"`;
+    if (token.includes("{root}") && /\s/.test(token)) {
+      throw new Error(
+        `{root} is inside a quoted command, where a directory's name could run. The command starts in that directory, and has it in ${ROOT_VARIABLE}`,
+      );
+    }
+    return token.replaceAll("{root}", () => (token.startsWith("'") ? `'"${variable}"'` : variable));
+  });
+}
+
+async function runCommand({ clock }: Conversation, template: string, root: string): Promise<LaunchReport> {
+  const running = new Promise<void>((resolve, reject) => {
+    const child = spawn(launcherCommandLine(template), {
+      shell: true,
+      cwd: root,
+      // A stable ID that the new Pi inherited would evict this session.
+      env: { ...process.env, PI_PARLEY_STABLE_ID: undefined, [ROOT_VARIABLE]: root },
+      detached: true,
+      stdio: "ignore",
+    });
+    child.on("error", reject).unref();
+    child.on("exit", (code, signal) =>
+      code === 0 ? resolve() : reject(new Error(`it ended with ${signal ?? `code ${code}`}`)),
+    );
+  });
+  const launch = { root, launcher: CONFIGURED_COMMAND };
+  try {
+    await within(clock, WATCH_COMMAND_MS, running);
+    return { ...launch, outcome: "command-started" };
+  } catch (error) {
+    return { ...launch, outcome: "not-started", problem: `The projectLauncher command failed: ${errorText(error)}.` };
+  }
+}
+
+async function awaitNewcomer(
+  conversation: Conversation,
+  { root, signal }: LaunchRequest,
+  known: Set<string>,
+): Promise<Pick<LaunchReport, "session" | "problem">> {
+  const { client, clock } = conversation;
+  const isNewcomer = ({ id, cwd, federation }: SessionInfo): boolean => cwd === root && !federation && !known.has(id);
+  const stops: (() => void)[] = [];
+  const arriving = new Promise<SessionInfo[]>((resolve, reject) => {
+    const look = (): void => {
+      client
+        .request("list", {})
+        .then((sessions) => sessions.some(isNewcomer) && resolve(sessions.filter(isNewcomer)), reject);
+    };
+    stops.push(
+      client.watchRoster((event) => event.type !== "session_left" && isNewcomer(event.session) && look()),
+      client.onConnection.listen(() => client.connected && look()),
+      clock.after(REGISTER_WITHIN_MS, () => resolve([])),
+    );
+    look();
+  });
+  const mayYetStart =
+    "It may still be starting. Check with list-cwd before launching again, which could open a second one.";
+  try {
+    const arrivals = await unlessAborted(conversation.signal, unlessAborted(signal, arriving));
+    if (arrivals?.length === 1) return { session: arrivals[0] };
+    if (!arrivals?.length)
+      return {
+        problem: `No new session joined ${arrivals ? "within 20 s" : "before the call was interrupted"}. ${mayYetStart}`,
+      };
+    return {
+      problem: `${arrivals.length} new sessions joined there. Send to one: ${arrivals.map(({ shortId, id }) => shortId ?? id).join(", ")}.`,
+    };
+  } catch (error) {
+    return { problem: `${errorText(error)} ${mayYetStart}` };
+  } finally {
+    for (const stop of stops) stop();
+  }
+}
