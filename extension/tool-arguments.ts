@@ -1,0 +1,81 @@
+import { isObject, type JsonObject } from "../broker/frame-check.ts";
+import { nameKey } from "../broker/names.ts";
+
+/** Their text is the user's, and is passed on exactly. */
+const VERBATIM = new Set(["message", "content"]);
+const STRUCTURED = ["targets", "attachments", "profile"];
+
+/**
+ * Many models fill every optional field with "", [], {} or null, and hosts turn those into other
+ * things again. This runs before the host's validation, and makes them absent.
+ */
+export function withoutPadding(raw: unknown): unknown {
+  if (!isObject(raw)) return raw;
+  const written: JsonObject = { ...raw };
+  for (const key of STRUCTURED) written[key] = parsedIfJson(written[key]);
+  if (typeof written.targets === "string") written.targets = [written.targets];
+  const clearsFocus = isObject(written.profile) && written.profile.description === null;
+  if (clearsFocus) written.profile = { ...(written.profile as JsonObject), description: "cleared" };
+
+  let padded = false;
+  const args = (stripped(written, () => {
+    padded = true;
+  }) ?? {}) as JsonObject;
+  const drop = (key: string): void => {
+    padded = true;
+    delete args[key];
+  };
+  if (typeof args.action === "string") args.action = args.action.toLowerCase();
+  if (args.blocking === false && args.action !== "ask") drop("blocking");
+  if (args.openProjectPaneIfMissing === false) drop("openProjectPaneIfMissing");
+  if (args.focus === false && !args.openProjectPaneIfMissing) drop("focus");
+  const { to, targets, attachments } = args;
+  if (
+    typeof to === "string" &&
+    Array.isArray(targets) &&
+    targets.every((target) => nameKey(String(target)) === nameKey(to))
+  )
+    drop("targets");
+  if (Array.isArray(attachments)) {
+    // An attachment with nothing but its type is a filled-in template. An empty file is not.
+    const real = attachments.filter((item) => !isObject(item) || "name" in item || "content" in item);
+    args.attachments = real.map((item) => (isObject(item) ? { content: "", ...item } : item));
+    if (real.length === 0) drop("attachments");
+  }
+
+  if (clearsFocus) {
+    const { description: _, ...rest } = args.profile as JsonObject;
+    args.profile = rest;
+    if (Object.keys(rest).length === 0) delete args.profile;
+    if (!padded) args.clearFocus = true;
+  }
+  return args;
+}
+
+/** `value` without its blank parts, or undefined when nothing is left. */
+export function stripped(value: unknown, onBlank: () => void, key = ""): unknown {
+  let kept = value;
+  if (typeof value === "string") kept = /\S/.test(value) ? (VERBATIM.has(key) ? value : value.trim()) : null;
+  else if (typeof value === "object" && value !== null) {
+    const entries = Object.entries(value)
+      .map(([name, item]) => [name, stripped(item, onBlank, name)])
+      .filter(([, item]) => item !== undefined);
+    kept =
+      entries.length === 0
+        ? null
+        : Array.isArray(value)
+          ? entries.map(([, item]) => item)
+          : Object.fromEntries(entries);
+  }
+  if (kept === null) onBlank();
+  return kept ?? undefined;
+}
+
+/** Some models write a list or an object as a string of JSON. */
+function parsedIfJson(value: unknown): unknown {
+  try {
+    return typeof value === "string" && /^\s*[[{]/.test(value) ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}

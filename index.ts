@@ -1,0 +1,2 @@
+export * from "./extension.ts";
+export { default } from "./extension.ts";
