@@ -5,7 +5,9 @@ import type * as schemas from "./frames.ts";
 export const PROTOCOL_VERSION = 1;
 export const EXTENSION_BUS = "extension-bus-v1";
 export const COMPACTION_AWARENESS = "compaction-awareness-v1";
-export const FEATURES: readonly string[] = [EXTENSION_BUS, COMPACTION_AWARENESS];
+/** The client can ask and reply across a link. */
+export const REMOTE_CONVERSATION = "conversation-text-v1";
+export const FEATURES: readonly string[] = [EXTENSION_BUS, COMPACTION_AWARENESS, REMOTE_CONVERSATION];
 
 export type Presence = Static<typeof schemas.Presence>;
 export type Identity = Static<typeof schemas.Identity>;

@@ -1,7 +1,9 @@
 import { appendFileSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { errorText } from "../types.ts";
 import { readBuild } from "./build.ts";
 import { systemClock } from "./clock.ts";
+import type { Federation } from "./core/remote.ts";
 import { Switchboard } from "./core/switchboard.ts";
 import { LIMITS } from "./limits.ts";
 import { listen, transportSecret } from "./listener.ts";
@@ -23,7 +25,7 @@ export async function startServer(
   const secret = transportSecret(env);
   const board = new Switchboard(
     { clock: systemClock, disk: new NodeDisk(paths.state), newId: randomId, log: (text) => log(paths, text) },
-    { about: { pid: process.pid, ...readBuild() }, secret, onStop: () => stop() },
+    { about: { pid: process.pid, ...readBuild() }, secret, onStop: () => stop(), loadFederation },
   );
   const server = await listen(paths, secret, (socket) => {
     const wire = new Wire(socket);
@@ -39,6 +41,12 @@ export async function startServer(
     onStopped();
   }
   return stop;
+}
+
+/** `import()` would pass tsx's require hook by. */
+function loadFederation(board: Switchboard): Federation {
+  const { Peers }: typeof import("./peers/peers.ts") = createRequire(import.meta.url)("./peers/peers.ts");
+  return new Peers(board);
 }
 
 /** The log starts again when it is full. It never holds a message's text. */

@@ -23,6 +23,7 @@ export class BrokerStream {
   private unread: Buffer = Buffer.alloc(0);
   private onData: () => void = () => {};
   private sink: BrokerStream | undefined;
+  private isClosing = false;
   private lastWrite: Promise<unknown> = Promise.resolve();
   private closed: Promise<unknown> | undefined;
 
@@ -55,10 +56,13 @@ export class BrokerStream {
 
   /** Lets the writes that were admitted finish, then destroys the stream. Never rejects. */
   close(): Promise<void> {
-    this.sink = undefined;
+    const wasLinked = this.sink !== undefined;
+    this.isClosing = true;
     const release = async (): Promise<void> => {
       await this.opened.catch(() => {});
-      await settledWithin(DRAIN_WITHIN_MS, this.lastWrite);
+      // Once the broker has hung up too, it is ready for a new link.
+      if (wasLinked && this.stream?.writable) this.stream.end().resume();
+      await settledWithin(DRAIN_WITHIN_MS, Promise.all([this.lastWrite, wasLinked && this.ended]));
       this.stream?.destroy();
       await this.closed;
     };
@@ -77,6 +81,7 @@ export class BrokerStream {
   }
 
   private receive(chunk: unknown): void {
+    if (this.isClosing) return;
     if (!(chunk instanceof Uint8Array)) this.stop("error");
     else if (this.sink) {
       if (!this.sink.write(chunk)) this.stream?.pause();

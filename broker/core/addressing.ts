@@ -1,9 +1,9 @@
 import type { Refusal } from "../../types.ts";
-import { nameKey, oneLine, quoteName } from "../names.ts";
+import { nameKey, oneLine, quoteName, REMOTE_ALIAS_PREFIX, REMOTE_SESSION_PREFIX } from "../names.ts";
 import type { Target } from "../protocol.ts";
 import { heirOf, samePost } from "./inheritance.ts";
 import { Member } from "./member.ts";
-import type { Registry } from "./registry.ts";
+import { type Registry, SHORT_ID_LENGTH } from "./registry.ts";
 import { canDiscover, canSee, supervises } from "./visibility.ts";
 
 /** The answer depends on a session that is about to reconnect: ask again shortly. */
@@ -52,10 +52,21 @@ export class Addressing {
       if (byId[0]?.online) return byId[0];
       const byName = [...this.registry.named(target.to)].filter(eligible);
       if (byId[0]?.expected) return HOLD;
+      const prefixed = (prefix: string): Member[] =>
+        this.registry.withPrefix(prefix).filter((member) => !member.remote && eligible(member));
+      if (byName.some((member) => member.remote)) {
+        // Another machine chooses its own names. None may draw away what was meant for a session here, even an absent one.
+        const rivals = new Set([
+          ...byId,
+          ...byName,
+          ...(target.to.length >= SHORT_ID_LENGTH ? prefixed(target.to) : []),
+        ]);
+        if (rivals.size > 1) return this.ambiguous([...rivals], target);
+      }
       if (byId[0] && !byName.some(isPresent)) return this.current(sender, byId[0]);
       if (byName.length > 0) return this.pick(sender, byName, target);
       // A prefix that was printed for a session which has since left must not slide to a newer one.
-      const byPrefix = this.registry.withPrefix(target.to).filter(eligible);
+      const byPrefix = prefixed(target.to);
       return byPrefix.length > 1 ? this.ambiguous(byPrefix, target) : this.pick(sender, byPrefix, target);
     }
     if (!target.supervisor && target.cwd === undefined) {
@@ -92,6 +103,11 @@ export class Addressing {
 
   private notFound(sender: Member, target: Target): Refusal {
     const wanted = target.to === undefined ? undefined : nameKey(target.to);
+    if (wanted?.startsWith(REMOTE_SESSION_PREFIX) || wanted?.startsWith(REMOTE_ALIAS_PREFIX)) {
+      const reason =
+        "No link of this machine leads to that remote session. Messages are not queued for it, and never take a second hop.";
+      return { code: "E_TARGET_NOT_FOUND", reason };
+    }
     const near = [...this.registry.all()].find(
       (member) =>
         wanted !== undefined &&

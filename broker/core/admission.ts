@@ -1,13 +1,14 @@
 import { crc32 } from "node:zlib";
-import { errorText, type Refusal, type Verdict } from "../../types.ts";
+import { errorText, type Refusal } from "../../types.ts";
 import { LIMITS } from "../limits.ts";
 import { sizeRefusal } from "../message-size.ts";
 import { quoteName } from "../names.ts";
 import type { Frame, OutgoingMessage } from "../protocol.ts";
 import { type Addressed, HOLD, isRefusal } from "./addressing.ts";
 import type { Ending } from "./ledger.ts";
-import type { LetterRecord } from "./letter.ts";
+import type { Crossing, LetterRecord } from "./letter.ts";
 import type { Member } from "./member.ts";
+import { type Answer, UNCONFIRMED } from "./remote.ts";
 import type { Scope } from "./scope.ts";
 import { counterpart, threadRefusal } from "./threads.ts";
 
@@ -23,7 +24,8 @@ export function admit(
   sender: Member,
   frame: Frame<"send">,
   text: string,
-  answer: (verdict: Verdict) => void,
+  answer: Answer,
+  crossing?: Crossing,
 ): typeof HOLD | undefined {
   const { message } = frame;
   const refuse = (refusal: Refusal): undefined => {
@@ -32,15 +34,9 @@ export function admit(
 
   // A repeat comes first: its target may by now mean somebody else.
   const checksum = crc32(text);
-  const earlier = scope.ledger.letters.get(message.id);
-  if (earlier) {
-    if (earlier.record.from !== sender.id || earlier.record.checksum !== checksum) {
-      return refuse({ code: "E_MESSAGE_ID_REUSE", reason: `The ID ${message.id} belongs to another message.` });
-    }
-    if (!message.broadcast) scope.contacts.establish(earlier.record);
-    scope.courier.report(earlier, answer);
-    if (message.replyDeadline !== undefined) scope.waits.set(sender, message.id, true);
-    scope.waits.report(earlier);
+  const mayBeLost = !crossing && scope.host.federation?.mayHaveLost(message.timestamp);
+  if (scope.hasAccepted(message.id) || (mayBeLost && !scope.absenceIsProof(sender, message.timestamp))) {
+    answerRepeat(scope, sender, message, checksum, answer);
     return undefined;
   }
 
@@ -50,11 +46,13 @@ export function admit(
   if (recipient === HOLD) return HOLD;
   if (isRefusal(recipient)) return refuse(recipient);
   if (recipient.remote) {
-    recipient.remote.send(sender, frame, answer);
-    return undefined;
+    const obstacle = askRefusal(scope, sender, message) ?? recipient.remote.send(sender, frame, checksum, answer);
+    return obstacle === HOLD || obstacle === undefined ? obstacle : refuse(obstacle);
   }
   const refusal =
-    threadRefusal(scope.ledger, sender, recipient, message) ?? stateRefusal(scope, sender, recipient, frame);
+    threadRefusal(scope.ledger, sender, recipient, message) ??
+    askRefusal(scope, sender, message) ??
+    offlineRefusal(recipient, frame);
   if (refusal) return refuse(refusal);
 
   // In JSON a raw line break can only be padding, and the journal keeps a record to a line.
@@ -74,6 +72,7 @@ export function admit(
     acceptedAt: scope.clock.now(),
     answers: message.kind === "answer" ? message.replyTo : undefined,
     open: message.kind === "ask" || undefined,
+    remote: crossing,
   };
   const isContact = !message.broadcast && !sender.remote;
   if (isContact) scope.contacts.annotate(record, sender, recipient);
@@ -89,6 +88,27 @@ export function admit(
   return undefined;
 }
 
+function answerRepeat(scope: Scope, sender: Member, message: OutgoingMessage, checksum: number, answer: Answer): void {
+  const { id: messageId } = message;
+  const earlier = scope.ledger.find(messageId);
+  if (!earlier) answer({ messageId, ...UNCONFIRMED });
+  else if (earlier.record.from !== sender.id || earlier.record.checksum !== checksum) {
+    // What went over a link under this ID must not come to be taken for a failure.
+    const delivery = earlier.record.from === sender.id && earlier.record.remote ? "unknown" : "failed";
+    answer({
+      messageId,
+      delivery,
+      code: "E_MESSAGE_ID_REUSE",
+      reason: `The ID ${messageId} belongs to another message.`,
+    });
+  } else {
+    if (!message.broadcast) scope.contacts.establish(earlier.record);
+    scope.courier.report(earlier, answer);
+    if (message.replyDeadline !== undefined) scope.waits.set(sender, messageId, true);
+    scope.waits.report(earlier);
+  }
+}
+
 function findRecipient(scope: Scope, sender: Member, { target, message }: Frame<"send">): Addressed {
   const named = target.to ?? target.id ?? target.cwd ?? target.supervisor;
   if (named !== undefined || message.replyTo === undefined) return scope.addressing.resolve(sender, target);
@@ -96,17 +116,13 @@ function findRecipient(scope: Scope, sender: Member, { target, message }: Frame<
   return "code" in other ? other : scope.addressing.current(sender, other);
 }
 
-function stateRefusal(
-  scope: Scope,
-  sender: Member,
-  recipient: Member,
-  { target, message }: Frame<"send">,
-): Refusal | undefined {
-  const asking = message.kind === "ask";
-  if (asking && scope.ledger.openAsksOf(sender.id).size >= LIMITS.openAsksPerSender) {
-    const reason = `This session has ${LIMITS.openAsksPerSender} open questions, which is the limit. Cancel some first.`;
-    return { code: "E_MAILBOX_FULL", reason };
-  }
+function askRefusal(scope: Scope, sender: Member, message: OutgoingMessage): Refusal | undefined {
+  if (message.kind !== "ask" || scope.ledger.openAsksOf(sender.id).size < LIMITS.openAsksPerSender) return undefined;
+  const reason = `This session has ${LIMITS.openAsksPerSender} open questions, which is the limit. Cancel some first.`;
+  return { code: "E_MAILBOX_FULL", reason };
+}
+
+function offlineRefusal(recipient: Member, { target, message }: Frame<"send">): Refusal | undefined {
   if (recipient.online) return undefined;
   const offline = (why: string): Refusal => ({
     code: "E_TARGET_DISCONNECTED",
@@ -114,7 +130,7 @@ function stateRefusal(
   });
   if (recipient.role === "transient") return offline("was a one-time command, and has exited.");
   if (target.liveOnly || message.broadcast) return offline("is offline.");
-  if (asking && recipient.role === "session") {
+  if (message.kind === "ask" && recipient.role === "session") {
     return offline("is offline, and questions are not queued. Use send to leave a message, or ask another session.");
   }
   return undefined;

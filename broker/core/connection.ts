@@ -11,6 +11,7 @@ import {
 } from "../protocol.ts";
 import type { HOLD } from "./addressing.ts";
 import type { Departure } from "./membership.ts";
+import { FEDERATION_OPENERS } from "./remote.ts";
 import { RequestQueue } from "./request-queue.ts";
 import { type Session, serve } from "./requests.ts";
 import type { Switchboard } from "./switchboard.ts";
@@ -24,6 +25,8 @@ export class Connection implements Receiver {
   /** Its place among all registrations. */
   order = 0;
   private session: Session | undefined;
+  /** Once federation has the connection, it can never be a client's again. */
+  private link: Receiver | undefined;
   private isOpen = true;
   private readonly requests: RequestQueue;
   private readonly cancelDeadline: () => void;
@@ -48,10 +51,12 @@ export class Connection implements Receiver {
   }
 
   receive(text: string): void {
+    this.link?.receive(text);
     this.guarded(() => {
       const frame = parseObject(text);
       if (!frame) throw new ParleyError("E_PROTOCOL", "A frame must be a JSON object.");
       if (!this.session) this.board.authorize(frame.secret);
+      if (!this.session && FEDERATION_OPENERS.includes(frame.type)) return this.handOver(frame);
       const problem = frameProblem(CHECKS, frame);
       if (problem) this.reject(frame, problem);
       else if (this.session) this.serve(this.session, frame as Frame, text);
@@ -61,10 +66,12 @@ export class Connection implements Receiver {
   }
 
   malformed(reason: string): void {
+    this.link?.malformed(reason);
     this.refuse(new ParleyError("E_PROTOCOL", reason), "dropped");
   }
 
   closed(): void {
+    this.link?.closed();
     this.end("dropped");
   }
 
@@ -106,6 +113,15 @@ export class Connection implements Receiver {
     } else if (typeof frame.requestId === "number")
       this.send({ type: "response", requestId: frame.requestId, refusal });
     else throw new ParleyError("E_PROTOCOL", refusal.reason);
+  }
+
+  private handOver(opener: JsonObject): undefined {
+    const federation = this.board.federate();
+    if (!federation) throw new ParleyError("E_PROTOCOL", "This broker cannot be linked.");
+    this.link = federation.adopt(this.transport, opener);
+    this.isOpen = false;
+    this.cancelDeadline();
+    this.board.forget(this);
   }
 
   private greet(frame: Frame): void {
@@ -158,7 +174,7 @@ export class Connection implements Receiver {
 
     // A send that went missing before one that was accepted had been refused. Taking it now would break the order.
     const { unsettled = [] } = frame;
-    const isKnown = (id: string): boolean => scope.ledger.letters.has(id);
+    const isKnown = (id: string): boolean => scope.hasAccepted(id);
     const refused = unsettled.slice(0, unsettled.findLastIndex(isKnown) + 1).filter((id) => !isKnown(id));
     this.send({ type: "registered", features: this.features, problems: scope.problems, refused });
 

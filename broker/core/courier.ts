@@ -4,6 +4,7 @@ import type { AckStage, Frame } from "../protocol.ts";
 import type { Ending } from "./ledger.ts";
 import type { Letter, LetterRecord, Removal } from "./letter.ts";
 import type { Member } from "./member.ts";
+import { UNCONFIRMED } from "./remote.ts";
 import type { Scope } from "./scope.ts";
 
 /** A connected recipient that has not acknowledged for this long is reported as silent. */
@@ -109,6 +110,10 @@ export class Courier {
   /** Answers as soon as there is something true and lasting to say. */
   report(letter: Letter, answer: (verdict: Verdict) => void): void {
     const recipient = this.scope.registry.get(letter.record.to);
+    if (letter.record.remote?.outgoing) {
+      if (!recipient?.remote?.awaitResult(letter, answer)) answer(this.verdict(letter));
+      return;
+    }
     const now = this.scope.clock.monotonic();
     const listening = recipient?.connection
       ? now - (recipient.mailbox.waitingSince ?? now) < SILENCE_MS
@@ -125,6 +130,7 @@ export class Courier {
   verdict({ record, stage }: Letter): Verdict {
     const member = this.scope.registry.get(record.to);
     const verdict: Verdict = { messageId: record.id, delivery: "delivered", recipient: member?.party() };
+    if (record.remote?.outgoing) return { ...verdict, ...(record.remote.outcome ?? UNCONFIRMED) };
     if (record.end && record.end !== "released") {
       return { ...verdict, delivery: record.offered ? "unknown" : "failed", ...REMOVED[record.end] };
     }

@@ -1,6 +1,6 @@
 import { LIFETIMES, LIMITS } from "../limits.ts";
 import type { JournalModel } from "../store/journal.ts";
-import type { Letter, LetterRecord, Removal } from "./letter.ts";
+import type { Letter, LetterRecord, RemoteOutcome, Removal } from "./letter.ts";
 import { Member, type MemberRecord } from "./member.ts";
 import { Registry } from "./registry.ts";
 
@@ -18,7 +18,8 @@ export type MailRecord =
   | { op: "end"; ends: Ending; at: number }
   | { op: "offer"; ids: string[] }
   | { op: "release"; ids: string[]; at: number }
-  | { op: "inherit"; ids: string[]; heir: string };
+  | { op: "inherit"; ids: string[]; heir: string }
+  | { op: "outcome"; id: string; outcome: RemoteOutcome; at: number };
 
 /** The state in a scope's mail journal. Live handling and replay both change it through `apply`. */
 export class Ledger implements JournalModel<MailRecord> {
@@ -28,6 +29,7 @@ export class Ledger implements JournalModel<MailRecord> {
   heldBytes = 0;
   /** The journal file still has bodies that have left their mailboxes. */
   hasDeadBodies = false;
+  private readonly byQualifiedId = new Map<string, Letter>();
   private readonly openAsks = new LettersBySender();
   private readonly settled = new LettersBySender();
 
@@ -52,12 +54,20 @@ export class Ledger implements JournalModel<MailRecord> {
       case "inherit":
         for (const letter of this.known(record.ids)) this.moveTo(letter, record.heir);
         break;
+      case "outcome":
+        this.conclude(record.id, record.outcome, record.at);
+        break;
     }
   }
 
   *snapshot(): Iterable<[MailRecord, string?]> {
     for (const member of this.registry.all()) if (!member.remote) yield [{ op: "member", member: member.record }];
     for (const letter of this.letters.values()) yield [{ op: "letter", letter: letter.record }, letter.body];
+  }
+
+  /** By its local ID or, when it crossed a link, by its qualified one. */
+  find(id: string): Letter | undefined {
+    return this.byQualifiedId.get(id) ?? this.letters.get(id);
   }
 
   openAsksOf(senderId: string): ReadonlySet<Letter> {
@@ -105,6 +115,7 @@ export class Ledger implements JournalModel<MailRecord> {
     }
     const letter: Letter = { record, body, bytes: body === undefined ? 0 : Buffer.byteLength(body), stage: undefined };
     this.letters.set(record.id, letter);
+    if (record.remote) this.byQualifiedId.set(record.remote.id, letter);
     if (record.open) this.openAsks.add(letter);
     if (body === undefined) {
       this.settleIfDone(letter, record.settledAt ?? record.acceptedAt);
@@ -139,6 +150,14 @@ export class Ledger implements JournalModel<MailRecord> {
     // An answer that was taken back unseen leaves its question waiting again.
     const ask = as === "cancelled" && !record.offered ? this.letters.get(record.answers ?? "") : undefined;
     if (ask && !ask.record.withdrawn) this.setOpen(ask, true);
+  }
+
+  private conclude(id: string, outcome: RemoteOutcome, at: number): void {
+    const record = this.letters.get(id)?.record;
+    if (!record?.remote) return;
+    record.remote.outcome = outcome;
+    const closed = outcome.delivery === "failed" ? id : record.answers;
+    if (closed) this.end({ id: closed, as: "answered" }, at);
   }
 
   private setOpen(letter: Letter, open: boolean): void {
@@ -181,6 +200,7 @@ export class Ledger implements JournalModel<MailRecord> {
 
   private forget(letter: Letter): void {
     this.letters.delete(letter.record.id);
+    if (letter.record.remote) this.byQualifiedId.delete(letter.record.remote.id);
     this.settled.delete(letter);
   }
 

@@ -1,4 +1,4 @@
-import type { AskState, MessageKind, PeerCompaction } from "../../types.ts";
+import type { AskState, MessageKind, PeerCompaction, Verdict } from "../../types.ts";
 
 export type Removal = "cancelled" | "superseded" | "expired";
 
@@ -27,6 +27,21 @@ export interface LetterRecord {
   senderGeneration?: number;
   /** For the sender: the recipient has compacted since they last spoke. */
   peerCompaction?: PeerCompaction;
+  remote?: Crossing;
+}
+
+export type RemoteOutcome = Pick<Verdict, "delivery" | "queuedBecause" | "resting" | "code" | "reason">;
+
+/** What a letter has in addition when it crossed a link. Its `id` is then a handle that only this broker knows. */
+export interface Crossing {
+  /** The `oqm1.` identity that both brokers know it by. */
+  id: string;
+  /** The incarnations of both sessions and both brokers. Without them it cannot be replied to. */
+  incarnations?: string;
+  /** It left from here, so no body is kept. */
+  outgoing?: boolean;
+  /** What the other broker reported. Until then it is unknown. */
+  outcome?: RemoteOutcome;
 }
 
 export interface Letter {

@@ -1,8 +1,9 @@
-import type { Party, SessionInfo, Verdict } from "../../types.ts";
+import type { Party, SessionInfo } from "../../types.ts";
 import { fallbackAlias } from "../names.ts";
-import type { Frame, Identity, Presence } from "../protocol.ts";
+import type { Identity, Presence } from "../protocol.ts";
 import type { Connection } from "./connection.ts";
 import { Mailbox } from "./mailbox.ts";
+import type { RemoteRoute } from "./remote.ts";
 
 /** What the journal keeps of a session, so that it can be addressed while it is away. */
 export interface MemberRecord {
@@ -13,14 +14,6 @@ export interface MemberRecord {
   /** When it arrived under this name. It may inherit only from sessions that had left by then. */
   since: number;
   leftAt?: number;
-}
-
-/** The way to a session of another broker. */
-export interface RemoteRoute {
-  info: SessionInfo;
-  /** A short address that is unique to this session. */
-  alias: string;
-  send(sender: Member, frame: Frame<"send">, answer: (verdict: Verdict) => void): void;
 }
 
 /** A session that a scope knows: connected, departed, or on another broker. */

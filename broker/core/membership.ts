@@ -173,6 +173,7 @@ export class Membership {
     const ids = [...departed.mailbox.held]
       .filter(({ record }) => {
         const sender = this.scope.registry.get(record.from);
+        if (record.remote) return !isHiddenChild(heir);
         return record.from !== heir.id && (!sender || canSee(sender, heir));
       })
       .map(({ record }) => record.id);

@@ -2,7 +2,7 @@ import { nameKey } from "../names.ts";
 import type { Member } from "./member.ts";
 
 const NOBODY: ReadonlySet<Member> = new Set();
-const SHORT_ID_LENGTH = 8;
+export const SHORT_ID_LENGTH = 8;
 
 /** The members of one scope, indexed by ID, name and ID prefix. */
 export class Registry {

@@ -11,6 +11,7 @@ import type { Letter } from "./letter.ts";
 import type { Member } from "./member.ts";
 import { Membership } from "./membership.ts";
 import type { Registry } from "./registry.ts";
+import type { Federation } from "./remote.ts";
 import { Roster } from "./roster.ts";
 import { Waits } from "./waits.ts";
 import { expire } from "./withdrawal.ts";
@@ -21,6 +22,8 @@ const SYNC_DELAY_MS = 1000;
 export interface ScopeHost {
   /** Whether the mail of all scopes together leaves room for this much more. */
   hasRoomFor(bytes: number): boolean;
+  /** Undefined until it is needed. */
+  readonly federation: Federation | undefined;
 }
 
 /** One routing scope. It has its own members, files and timers, so nothing can cross to another. */
@@ -80,6 +83,13 @@ export class Scope {
 
   letter(id: string): Letter {
     return this.ledger.letters.get(id) as Letter;
+  }
+
+  /** Whether a message with this ID was, or may have been, taken on. */
+  hasAccepted(messageId: string): boolean {
+    const letter = this.ledger.find(messageId);
+    if (letter) return letter.record.remote?.outcome?.delivery !== "failed";
+    return this.host.federation?.isUncertain(this, messageId) ?? false;
   }
 
   absenceIsProof(sender: Member, sentAt: number): boolean {

@@ -4,6 +4,7 @@ import { LIMITS } from "../limits.ts";
 import { FEATURES, type Health, PROTOCOL_VERSION, type Transport } from "../protocol.ts";
 import { Connection } from "./connection.ts";
 import { digest, type Environment } from "./environment.ts";
+import { DISPATCH_FILE, type Federation } from "./remote.ts";
 import { MAIL_FILE_SUFFIX, Scope } from "./scope.ts";
 
 const IDLE_MS = 5000;
@@ -16,13 +17,15 @@ export interface SwitchboardOptions {
   secret?: string;
   /** Called when the broker has been idle, or was asked to stop. */
   onStop(): void;
+  loadFederation?(board: Switchboard): Federation;
 }
 
 /** The root of the broker core: its connections, its scopes and its lifetime. */
 export class Switchboard {
   readonly instanceId: string;
   readonly scopes = new Map<string, Scope>();
-  private readonly startedAt: number;
+  readonly startedAt: number;
+  federation: Federation | undefined;
   private readonly unregistered = new Set<Connection>();
   private readonly sessions = new Set<Connection>();
   private registrations = 0;
@@ -41,10 +44,13 @@ export class Switchboard {
     this.sweep = new Alarm(env.clock, () => {
       this.sweep.set(SWEEP_MS);
       for (const scope of this.scopes.values()) scope.sweep();
+      this.federation?.sweep();
     });
     // Every scope's mail counts towards the limit and has to expire, whether or not anyone returns to it.
     for (const file of env.disk.list()) {
       if (file.endsWith(MAIL_FILE_SUFFIX)) this.scopeByKey(file.slice(0, -MAIL_FILE_SUFFIX.length));
+      // The copy of a damaged one counts too.
+      if (file.startsWith(DISPATCH_FILE)) this.federate();
     }
     this.sweep.set(SWEEP_MS);
     this.checkIdle();
@@ -57,6 +63,11 @@ export class Switchboard {
       this.unregistered.values().next().value?.malformed("Too many connections are waiting to register.");
     }
     return connection;
+  }
+
+  federate(): Federation | undefined {
+    this.federation ??= this.options.loadFederation?.(this);
+    return this.federation;
   }
 
   authorize(presented: unknown): void {
@@ -113,12 +124,13 @@ export class Switchboard {
       instanceId: this.instanceId,
       startedAt: this.startedAt,
       sessions: this.sessions.size,
-      problems: [...this.scopes.values()].flatMap((scope) => scope.problems),
+      problems: [...this.scopes.values()].flatMap((scope) => scope.problems).concat(this.federation?.problems ?? []),
     };
   }
 
   close(): void {
     this.closed = true;
+    this.federation?.close();
     for (const connection of [...this.unregistered, ...this.sessions]) connection.end();
     for (const scope of this.scopes.values()) scope.close();
     this.idle.clear();

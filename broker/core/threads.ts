@@ -8,7 +8,7 @@ import { canSee } from "./visibility.ts";
 
 /** The member at the other end of the thread that `message` joins. */
 export function counterpart(ledger: Ledger, sender: Member, message: OutgoingMessage): Member | Refusal {
-  const route = ledger.letters.get(message.replyTo ?? "")?.record;
+  const route = ledger.find(message.replyTo ?? "")?.record;
   const received = route && sender.continues(route.to);
   const answering = message.kind === "answer";
   if (route && answering && received && route.kind !== "ask") {
@@ -18,6 +18,10 @@ export function counterpart(ledger: Ledger, sender: Member, message: OutgoingMes
   const member = ours ? ledger.registry.get(received ? route.from : route.to) : undefined;
   // A question can always be answered, even by a subagent that is no longer advertised.
   if (member && (answering || canSee(sender, member))) return member;
+  if (ours && route.remote && !member) {
+    const reason = `The other end of message ${route.id} is on another machine, and it has left or its link is down. Nothing is queued across a link.`;
+    return { code: "E_TARGET_DISCONNECTED", reason };
+  }
   return {
     code: "E_REPLY_TARGET",
     reason: `The thread of message ${message.replyTo} has expired, or is not this session's. Send a new message without replyTo.`,

@@ -1,5 +1,4 @@
 import type { AskState, SessionInfo } from "../../types.ts";
-import type { AskUpdate } from "../protocol.ts";
 import type { Letter } from "./letter.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";
@@ -29,13 +28,22 @@ export class Waits {
   /** Tells an asker that has just connected where one of its questions stands. */
   restate(asker: Member, askId: string): void {
     const ask = this.scope.ledger.letters.get(askId);
-    if (!ask?.record.open || !asker.continues(ask.record.from)) this.tell(asker, askId, "closed");
-    else this.tell(asker, askId, ask.record.from === asker.id ? this.stateOf(ask) : "foreign");
+    if (ask?.record.open && asker.continues(ask.record.from)) {
+      this.tell(asker, ask, ask.record.from === asker.id ? this.stateOf(ask) : "foreign");
+      return;
+    }
+    const state = !ask && this.scope.hasAccepted(askId) ? "away" : "closed";
+    asker.connection?.send({ type: "ask_update", messageId: askId, state });
   }
 
   report(letter: Letter): void {
     const asker = letter.record.open ? this.scope.registry.get(letter.record.from) : undefined;
-    if (asker) this.tell(asker, letter.record.id, this.stateOf(letter));
+    if (asker) this.tell(asker, letter, this.stateOf(letter));
+  }
+
+  /** Ends the asker's wait, so that it can answer the question that keeps a ring closed. */
+  release(asker: Member, ask: Letter, owed: Letter): void {
+    this.tell(asker, ask, "ring", owed);
   }
 
   closed(letter: Letter): void {
@@ -53,7 +61,8 @@ export class Waits {
   }
 
   waitingOn(member: Member, isVisible: (other: Member) => boolean): SessionInfo["waitingOn"] {
-    if (member.waits.size === 0) return undefined;
+    // A remote session does not say when it stops waiting.
+    if (member.waits.size === 0 || member.remote) return undefined;
     return this.waitsOf(member).flatMap(({ ask, since }) => {
       const asked = this.scope.registry.get(ask.record.to);
       return asked && isVisible(asked) ? [{ id: asked.id, since }] : [];
@@ -64,11 +73,16 @@ export class Waits {
     const asked = this.scope.registry.get(record.to);
     // A mailbox comes and goes by design, so its absence ends no wait.
     if (!asked || !(asked.online || asked.mayReturn || asked.role === "mailbox")) return "away";
+    const asker = asked.remote && this.scope.registry.get(record.from);
+    if (asker && !asked.remote?.canContinue(asker, record)) return "away";
     return stage === "resting" ? "received" : (stage ?? (record.end ? "shown" : "queued"));
   }
 
-  private tell(asker: Member, messageId: string, state: AskState, owed?: AskUpdate["owed"]): void {
-    asker.connection?.send({ type: "ask_update", messageId, state, owed });
+  private tell(asker: Member, { record }: Letter, state: AskState, owed?: Letter): void {
+    const messageId = record.id;
+    const from = owed && this.scope.registry.get(owed.record.from)?.party();
+    asker.connection?.send({ type: "ask_update", messageId, state, owed: from && { messageId: owed.record.id, from } });
+    asker.remote?.tell(record, state, owed?.record);
     if (state === "away" || state === "ring") this.end(asker, messageId);
   }
 
@@ -100,9 +114,6 @@ export class Waits {
     const order = [...ring.slice(1), ring[0] as Wait];
     const earliest = order.reduce((first, wait) => (wait.since < first.since ? wait : first));
     const owed = ring.at(ring.indexOf(earliest) - 1) as Wait;
-    this.tell(earliest.asker, earliest.ask.record.id, "ring", {
-      messageId: owed.ask.record.id,
-      from: owed.asker.party(),
-    });
+    this.release(earliest.asker, earliest.ask, owed.ask);
   }
 }

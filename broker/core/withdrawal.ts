@@ -12,7 +12,7 @@ export function lookUp(scope: Scope, sender: Member, query: Query): Verdict {
   const { messageId, sentAt } = query;
   const letter = ownLetter(scope, sender, query);
   if (letter) return scope.courier.verdict(letter);
-  return !scope.ledger.letters.has(messageId) && scope.absenceIsProof(sender, sentAt)
+  return !scope.hasAccepted(messageId) && scope.absenceIsProof(sender, sentAt)
     ? { messageId, delivery: "failed", code: "E_DELIVERY_FAILED", reason: "The broker never accepted it." }
     : {
         messageId,
@@ -25,8 +25,9 @@ export function lookUp(scope: Scope, sender: Member, query: Query): Verdict {
 /** Throws when the journal refuses, and then nothing has changed. */
 export function cancel(scope: Scope, sender: Member, query: Query): Results["cancel"] {
   const letter = ownLetter(scope, sender, query);
+  if (letter?.record.remote?.outgoing) return cancelRemote(scope, sender, letter);
   if (letter && !letter.record.withdrawn) {
-    const ends: Ending = { id: query.messageId, as: "cancelled" };
+    const ends: Ending = { id: letter.record.id, as: "cancelled" };
     const recipient = scope.registry.get(letter.record.to);
     if (letter.record.offered && recipient)
       notify(scope, { from: sender, to: recipient, kind: "withdrawal", text: "" }, ends);
@@ -37,6 +38,18 @@ export function cancel(scope: Scope, sender: Member, query: Query): Results["can
     return { cancellation: letter.record.withdrawn ? "withdrawal_requested" : "unknown", verdict };
   if (letter?.record.end === "cancelled") return { cancellation: "removed_from_mailbox", verdict };
   return { cancellation: verdict.delivery === "failed" ? "not_delivered" : "unknown", verdict };
+}
+
+/** Asking twice is harmless, so a request that could not cross the link can be made again later. */
+function cancelRemote(scope: Scope, sender: Member, letter: Letter): Results["cancel"] {
+  const { record } = letter;
+  const verdict = scope.courier.verdict(letter);
+  if (verdict.delivery === "failed") return { cancellation: "not_delivered", verdict };
+  if (!record.withdrawn) endQuietly(scope, { id: record.id, as: "cancelled" });
+  if (scope.registry.get(record.to)?.remote?.withdraw(sender, record))
+    return { cancellation: "withdrawal_requested", verdict };
+  const reason = "The withdrawal could not be passed to the other machine. Cancel again when its recipient is listed.";
+  return { cancellation: "unknown", verdict: { ...verdict, reason } };
 }
 
 /** Ends mail and questions that have waited a day, and mail for a one-time command that has exited. */
@@ -69,7 +82,7 @@ export function expireLetter(scope: Scope, { record, body }: Letter, when: strin
 }
 
 function ownLetter(scope: Scope, sender: Member, { messageId }: Query): Letter | undefined {
-  const letter = scope.ledger.letters.get(messageId);
+  const letter = scope.ledger.find(messageId);
   return letter && sender.continues(letter.record.from) ? letter : undefined;
 }
 

@@ -19,7 +19,7 @@ export const LINK_TIMES = {
   resultMs: 8000,
   /** Roster changes within this time share one delta. */
   rosterMs: 50,
-  liveness: { intervalMs: 10_000, timeoutMs: 10_000 },
+  liveness: { intervalMs: 10_000, timeoutMs: 8000 },
 } as const;
 
 /** A broker keeps to the first. The second leaves room for all that a stalled stream can release at once. */
