@@ -25,8 +25,14 @@ export function brokerCommandLine(
   return {
     command: process.execPath,
     args: [join(PACKAGE_DIR, "broker", "launch.cjs")],
-    // The first keeps a stray tsconfig.json above the runtime directory out. The second spares a thread.
-    env: { TSX_TSCONFIG_PATH: join(PACKAGE_DIR, "tsconfig.json"), ESBUILD_WORKER_THREADS: "0" },
+    env: {
+      // Keeps out any tsconfig.json that lies above the runtime directory.
+      TSX_TSCONFIG_PATH: join(PACKAGE_DIR, "tsconfig.json"),
+      // Without it, a cold cache leaves a thread and a process behind for the broker's whole life.
+      ESBUILD_WORKER_THREADS: "0",
+      // The broker makes no TLS connection, and Node would spend tens of milliseconds reading these.
+      NODE_EXTRA_CA_CERTS: undefined,
+    },
   };
 }
 
