@@ -4,6 +4,7 @@ import type { WaitEnd } from "./conversation/asks.ts";
 import type { CancelReport } from "./conversation/conversation.ts";
 import { batchText, compactionNotice } from "./conversation/envelope.ts";
 import { type Intent, isAccepted, type Outcome, type Report } from "./conversation/intent.ts";
+import { REMOTE_AWAY } from "./conversation/notices.ts";
 import type { LaunchReport } from "./project-agent.ts";
 import type { AskState, Cancellation, ErrorCode } from "./types.ts";
 
@@ -122,7 +123,11 @@ function singleResult(
     lines.push(batchText([answer], { now, replyHint: false }));
     Object.assign(details, { replyMessageId: answer.message.id, answer });
   } else if (wait && outcome.delivery !== "failed") {
-    lines.push(waitText(wait, cancellation));
+    lines.push(
+      wait.end === "away" && outcome.recipient?.federation
+        ? `That session ${REMOTE_AWAY}`
+        : waitText(wait, cancellation),
+    );
     Object.assign(details, { error: true, waitEnd: wait.end, deliveryState: "state" in wait ? wait.state : undefined });
   } else {
     if (intent.kind === "ask" && accepted)

@@ -15,15 +15,19 @@ export interface EnvelopeOptions {
 }
 
 export function batchText(mail: Incoming[], options: EnvelopeOptions): string {
-  const share = fairShare(mail.map(({ message }) => lengthOf(message)));
-  return mail.map((incoming) => envelope(incoming, options, share)).join("\n\n");
+  const bodies = mail.map(({ message }) => bodyOf(message));
+  const share = fairShare(bodies.map(({ length }) => length));
+  const shortened = (body: string, { id }: Message): string =>
+    body.length > share ? `${cut(body, share)}\n[cut short: parley read with messageId ${id} has all of it]` : body;
+  return mail
+    .map((incoming, index) => envelope(incoming, options, shortened(bodies[index] as string, incoming.message)))
+    .join("\n\n");
 }
 
-/** `allowance` is how many characters of the text and attachments to show. */
 export function envelope(
   incoming: Incoming,
   { now, replyHint }: EnvelopeOptions,
-  allowance = Number.POSITIVE_INFINITY,
+  body = bodyOf(incoming.message),
 ): string {
   const { from, message, peerCompaction } = incoming;
   const { id, kind, replyTo, content } = message;
@@ -46,21 +50,7 @@ export function envelope(
     `[parley ${KIND_WORDS[kind]} ${id} from ${author(incoming)}, not your user${facts.map((fact) => `; ${fact}`).join("")}]`,
   ];
 
-  let left = allowance;
-  const show = (text: string): void => {
-    lines.push(quoted(text.length > left ? cut(text, left) : text));
-    left -= text.length;
-  };
-  show(content.text);
-  for (const { type, name, language, content: text } of content.attachments ?? []) {
-    if (left <= 0) break;
-    lines.push(
-      `[attached ${type} ${JSON.stringify(oneLine(name, 200))}${language ? ` (${JSON.stringify(oneLine(language, 40))})` : ""}: a snapshot, not a file here]`,
-    );
-    show(text);
-  }
-  if (lengthOf(message) > allowance)
-    lines.push(`[cut short: parley read with messageId ${id} has all ${lengthOf(message)} characters]`);
+  lines.push(body);
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
   if (kind === "ask" && replyHint) {
     const waiting = (message.replyDeadline ?? 0) > now ? "It is waiting. " : "";
@@ -92,8 +82,12 @@ function author({ from, message: { provenance } }: Incoming): string {
   }
 }
 
-function lengthOf({ content }: Message): number {
-  return (content.attachments ?? []).reduce((sum, attachment) => sum + attachment.content.length, content.text.length);
+function bodyOf({ content: { text, attachments = [] } }: Message): string {
+  const snapshots = attachments.map(({ type, name, language, content }) => {
+    const label = JSON.stringify(oneLine(name, 200)) + (language ? ` (${JSON.stringify(oneLine(language, 40))})` : "");
+    return `\n[attached ${type} ${label}: a snapshot, not a file here]\n${quoted(content)}`;
+  });
+  return quoted(text) + snapshots.join("");
 }
 
 /** The most that one message may show, when the short ones leave what they do not use to the long ones. */

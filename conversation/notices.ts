@@ -13,8 +13,13 @@ export function reminder(ask: Incoming, now: number): Incoming {
   return notice(reminderId(ask), ask.from, id, text, now);
 }
 
+export const REMOTE_AWAY =
+  "left, restarted or lost its link before answering. Ask again once it is listed, or carry on.";
+
 export function askedSessionLeft(ask: Sent, now: number): Incoming {
-  const text = `${quoteName(recipientOf(ask))} left before answering your question ${ask.messageId}. It stays open in case that session returns. Ask somebody else, or carry on without it.`;
+  const text = ask.recipient?.federation
+    ? `${quoteName(ask.recipient)}, to whom you put question ${ask.messageId}, ${REMOTE_AWAY}`
+    : `${quoteName(recipientOf(ask))} left before answering your question ${ask.messageId}. It stays open in case that session returns. Ask somebody else, or carry on without it.`;
   return notice(`${ask.messageId}.away`, recipientOf(ask), ask.messageId, text, now);
 }
 

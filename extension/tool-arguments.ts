@@ -55,7 +55,7 @@ export function withoutPadding(raw: unknown): unknown {
 /** `value` without its blank parts, or undefined when nothing is left. */
 export function stripped(value: unknown, onBlank: () => void, key = ""): unknown {
   let kept = value;
-  if (typeof value === "string") kept = /\S/.test(value) ? (VERBATIM.has(key) ? value : value.trim()) : null;
+  if (typeof value === "string") kept = (VERBATIM.has(key) ? value : value.trim()) || null;
   else if (typeof value === "object" && value !== null) {
     const entries = Object.entries(value)
       .map(([name, item]) => [name, stripped(item, onBlank, name)])

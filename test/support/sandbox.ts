@@ -29,6 +29,8 @@ export interface PiOptions {
   parley?: string | false;
   /** More extensions, loaded ahead of parley. */
   extensions?: string[];
+  /** More extensions, loaded after parley. */
+  extensionsAfter?: string[];
   env?: NodeJS.ProcessEnv;
   args?: string[];
   /** Starts Pi some other way than through the host under test. */
@@ -206,11 +208,16 @@ export class Sandbox {
   }
 
   #launch(options: PiOptions): Launch {
-    const { parley = join(CHECKOUT, "extension.ts"), extensions = [], script = [] } = options;
+    const { parley = join(CHECKOUT, "extension.ts"), extensions = [], extensionsAfter = [], script = [] } = options;
     const [command, ...leading] = options.command ?? this.host.command;
     const model = new ScriptedModel();
     model.script(...script);
-    const loaded = [join(CHECKOUT, "test/support/companion.ts"), ...extensions, ...(parley ? [parley] : [])];
+    const loaded = [
+      join(CHECKOUT, "test/support/companion.ts"),
+      ...extensions,
+      ...(parley ? [parley] : []),
+      ...extensionsAfter,
+    ];
     const args = [
       ...leading,
       ...["--provider", "local", "--model", MODEL_ID, "--api-key", this.#server.add(model)],

@@ -1,0 +1,124 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import type { Intent } from "../../conversation/intent.ts";
+import { deliveryResult } from "../../message-results.ts";
+import { PROJECT_LAUNCH_NAMESPACE } from "../../project-agent.ts";
+import { Caller } from "../support/client.ts";
+import { until, useSandbox } from "../support/index.ts";
+import { World } from "../support/memory/world.ts";
+
+const launching = (cwd: string, more: Partial<Intent> = {}): Intent => ({
+  kind: "note",
+  to: { cwd },
+  text: "hello",
+  launch: { focus: true },
+  ...more,
+});
+const provider = (name: string) => ({
+  name,
+  presence: { extensions: [{ namespace: PROJECT_LAUNCH_NAMESPACE, ownerEligible: false }] },
+});
+
+test("any directory name reaches the command as plain text, bare, in quotes and in the variable", async () => {
+  const sandbox = await useSandbox();
+  const root = sandbox.dir('it\'s $(touch a) `touch b`; "$&" {root} * \\\n-x');
+  sandbox.config({
+    projectLauncher: `printf '%s\\0' {root} "{root}/d" '{root}' "$PI_PARLEY_PROJECT_ROOT" "$PWD" "$PI_PARLEY_STABLE_ID" > ../seen.part; mv ../seen.part ../seen`,
+  });
+  const a = await Caller.join(sandbox, "a", { env: { PI_PARLEY_STABLE_ID: "mine" } });
+  const sending = a.conversation.deliver(launching(root));
+  await until(() => existsSync(join(sandbox.root, "seen")));
+  expect(readFileSync(join(sandbox.root, "seen"), "utf8").split("\0")).toEqual([
+    root,
+    `${root}/d`,
+    root,
+    root,
+    root,
+    "",
+    "",
+  ]);
+  expect(readdirSync(root)).toEqual([]);
+
+  const newcomer = await Caller.join(sandbox, "newcomer", { cwd: root });
+  expect(deliveryResult(launching(root), await sending, "a", 0).details).toMatchObject({
+    delivery: "delivered",
+    openedProjectPane: true,
+    projectRoot: root,
+    projectLauncher: "configured-command",
+  });
+  await newcomer.received("hello");
+});
+
+test.each([
+  [undefined, "work", "no launcher is set up"],
+  ["exit 7", "work", "code 7"],
+  ["sh -c 'cd {root} && touch ran'", "work", "inside a quoted command"],
+  ["touch ran", "missing", "is not a directory"],
+])("the launcher %j in %s does not start, and says why", async (projectLauncher, dir, cause) => {
+  const sandbox = await useSandbox();
+  sandbox.dir("work");
+  sandbox.config({ projectLauncher });
+  const intent = launching(join(sandbox.root, dir));
+  const report = deliveryResult(intent, await new Caller(sandbox, "a").conversation.deliver(intent), "a", 0);
+  expect(report).toMatchObject({
+    text: expect.stringContaining(cause),
+    details: { error: true, projectLaunch: { stage: "launch", outcome: "not-started" } },
+  });
+  expect(readdirSync(join(sandbox.root, "work"))).toEqual([]);
+});
+
+test("the earliest provider is asked in place of the command, and a peer that is there needs no launch", async () => {
+  const { root } = await useSandbox();
+  const world = new World();
+  const [a, first, second] = await world.joinAll(
+    { name: "a", config: { projectLauncher: "touch ran", piCommand: "pi-nightly" } },
+    provider("first"),
+    provider("second"),
+  );
+  const sending = a.begin(launching(root, { to: { to: "any name", cwd: root }, launch: { focus: false } }));
+  await world.pass(3000);
+  const newcomer = await world.join({ name: "newcomer", cwd: root });
+  expect(await world.finish(sending)).toMatchObject({
+    launch: { outcome: "request-accepted", launcher: "first" },
+    outcomes: [{ delivery: "delivered" }],
+  });
+  expect((await world.finish(a.begin(launching(root)))).launch).toBeUndefined();
+  expect(first.texts.map((text) => JSON.parse(text))).toEqual([
+    { type: "pi-parley/project-launch-request", root, command: "pi-nightly", focus: false },
+  ]);
+  expect([newcomer.mail.length, second.mail.length, existsSync(join(root, "ran"))]).toEqual([2, 0, false]);
+});
+
+test("a later stage that fails leaves the earlier ones in the result", async () => {
+  const { root } = await useSandbox();
+  const world = new World();
+  const [a] = await world.joinAll("a", provider("launcher"));
+  const result = async (sending: ReturnType<typeof a.begin>) =>
+    deliveryResult(launching(root), await world.finish(sending), "a", 0);
+  const stalled = { projectLaunch: { outcome: "request-accepted", stage: "registration" }, error: true };
+
+  expect(await result(a.begin(launching(root)))).toMatchObject({
+    details: stalled,
+    text: expect.stringMatching(/accepted the request[\s\S]*within 20 s.*may still be starting/),
+  });
+
+  const crowded = a.begin(launching(root));
+  await world.pass();
+  a.freeze();
+  const newcomers = await world.joinAll({ name: "one", cwd: root }, { name: "two", cwd: root });
+  a.thaw();
+  expect(await result(crowded)).toMatchObject({ details: stalled, text: expect.stringContaining("2 new sessions") });
+  expect(newcomers.flatMap(({ mail }) => mail)).toEqual([]);
+});
+
+test("consent comes before a launch", async () => {
+  const { root } = await useSandbox();
+  const [a, launcher] = await new World().joinAll("a", provider("launcher"));
+  const plans: unknown[] = [];
+  expect(
+    (await a.send({ cwd: root }, "hi", { launch: { focus: true }, consent: async (plan) => plans.push(plan) === 0 }))
+      .code,
+  ).toBe("E_CANCELLED");
+  expect([plans, launcher.mail]).toEqual([[{ recipients: [], launchIn: root }], []]);
+});
