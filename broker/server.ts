@@ -43,8 +43,13 @@ export async function startServer(
   return stop;
 }
 
-/** `import()` would pass tsx's require hook by. */
 function loadFederation(board: Switchboard): Federation {
+  if (readBuild().sourceSnapshot !== board.options.about.sourceSnapshot) {
+    throw new Error('Parley has been updated since this broker started. Run "pi-parley broker restart" to link it.');
+  }
+  // With a cold cache, tsx's compiler writes to standard error, whose reader went once the broker was ready.
+  process.stderr.on("error", () => {});
+  // `import()` would not go through tsx's require hook.
   const { Peers }: typeof import("./peers/peers.ts") = createRequire(import.meta.url)("./peers/peers.ts");
   return new Peers(board);
 }

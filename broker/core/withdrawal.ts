@@ -6,7 +6,7 @@ import type { Letter } from "./letter.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";
 
-type Query = Frame<"lookup" | "cancel">;
+type Query = Pick<Frame<"lookup" | "cancel">, "messageId" | "sentAt">;
 
 export function lookUp(scope: Scope, sender: Member, query: Query): Verdict {
   const { messageId, sentAt } = query;

@@ -1,4 +1,4 @@
-import type { Verdict } from "../../types.ts";
+import { errorText, type Verdict } from "../../types.ts";
 import { HOLD } from "../core/addressing.ts";
 import { admit } from "../core/admission.ts";
 import type { Member } from "../core/member.ts";
@@ -43,7 +43,14 @@ export class Inbound {
 
   withdraw({ by, messageId }: PeerFrame<"peer_withdraw">): void {
     const sender = this.link.imports.get(by);
-    if (sender) cancel(sender.binding.scope, sender.member, { type: "cancel", requestId: 0, messageId, sentAt: 0 });
+    if (!sender) return;
+    const { scope } = sender.binding;
+    try {
+      cancel(scope, sender.member, { messageId, sentAt: 0 });
+    } catch (error) {
+      // The fault is this broker's, so the link stays.
+      scope.env.log(`A withdrawal from another machine could not be stored: ${errorText(error)}`);
+    }
   }
 
   /** Returns the outcome, or leaves it to `reply` when the mail has been offered. */

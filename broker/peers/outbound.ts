@@ -152,12 +152,15 @@ export class Outbound {
     if (isOwed && asker.waits.has(ask.record.id)) waits.release(asker, ask, debt);
   }
 
-  /** No result can come now, not even over a later link. */
+  /** No result can come now. A question or its answer may have gone with the link, so a later one revives no wait. */
   close(): void {
     this.overdue.clear();
-    for (const attempt of this.attempts.values()) {
-      attempt.letter.stage ??= "away";
-      this.report(attempt);
+    for (const attempt of this.attempts.values()) this.report(attempt);
+    for (const { scope } of this.link.bindings) {
+      for (const ask of scope.ledger.allOpenAsks()) {
+        const origin = scope.registry.get(ask.record.to)?.remote?.info.federation?.originId;
+        if (origin === this.link.terms.remoteOrigin.id || this.byLetter.has(ask)) ask.stage = "away";
+      }
     }
   }
 

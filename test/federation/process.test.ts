@@ -19,9 +19,10 @@ async function startBroker(sandbox: Sandbox, extraEnv = {}) {
   const child = spawn(command, ["--require", sandbox.write("spy.cjs", SPY), ...args], {
     cwd: sandbox.dir(join("agent", "parley")),
     env: { ...sandbox.env, ...env, ...extraEnv },
-    stdio: ["ignore", "pipe", "inherit", "ipc"],
+    stdio: ["ignore", "pipe", "pipe", "ipc"],
   });
   await once(child.stdout as NodeJS.ReadableStream, "data");
+  child.stderr?.destroy(); // As a session that starts a broker does.
   return async () => child.send("?") && (await once(child, "message"))[0];
 }
 
@@ -41,7 +42,10 @@ async function session(sandbox: Sandbox, name: string) {
 
 test("a broker loads federation on first use, and after a kill honours an unknown outcome with no link", async () => {
   const [laptop, server] = [await useSandbox(), await useSandbox()];
-  const [loaded] = await Promise.all([startBroker(laptop), startBroker(server, { PI_PARLEY_TRANSPORT: "tcp" })]);
+  const [loaded] = await Promise.all([
+    startBroker(laptop),
+    startBroker(server, { PI_PARLEY_TRANSPORT: "tcp", TSX_DISABLE_CACHE: "1" }),
+  ]);
   const [ann, bob] = [await session(laptop, "ann"), await session(server, "bob")];
   await ann.request("list", {});
   expect(await loaded()).toEqual([]);

@@ -1,8 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, test } from "vitest";
+import { createLocalBrokerAccess, inspectBroker } from "../../federation/index.ts";
 import { CHECKOUT } from "../support/cache.ts";
 import { needsProgram, parley, until, useSandbox } from "../support/index.ts";
 import { installPacked, npmEnv, tarball } from "../support/package.ts";
@@ -46,7 +48,8 @@ async function converseOverLink(laptop: Sandbox, project: string) {
     stdio: ["pipe", "pipe", "inherit"],
   });
   const roster = async () => (await planner.call({ action: "list" })).text;
-  await until(async () => /"builder".*remote:Server \(text conversations\)/.test(await roster()), "the remote row");
+  await until(async () => controller.exitCode !== null || (await roster()).includes("remote:"), "the link");
+  expect(await roster()).toMatch(/"builder".*remote:Server \(text conversations\)/);
 
   builder.model.when("> Which port?", parley({ action: "reply", message: "Port 8443." }));
   const asked = await planner.call({ action: "ask", to: "builder", message: "Which port?" });
@@ -90,6 +93,18 @@ test("from the packed tarball, plain Node links two real Pi sessions", async () 
   const { project } = await installPacked(sandbox);
   await typeCheck(sandbox, project);
   await converseOverLink(sandbox, project);
+});
+
+test("a broker whose files have been updated refuses to link, and goes on serving its sessions", async () => {
+  const sandbox = await useSandbox();
+  const { extension, packageDir } = await installPacked(sandbox);
+  const [planner] = await sandbox.online({ name: "planner", parley: extension });
+  const pid = sandbox.brokerPid();
+  appendFileSync(join(packageDir, "broker/peers/link.ts"), "// A later release.\n");
+  const inspecting = inspectBroker(createLocalBrokerAccess({ agentDir: sandbox.agentDir }));
+  await expect(inspecting).rejects.toMatchObject({ code: "E_BROKER_PROTOCOL" });
+  expect(readFileSync(join(sandbox.runtimeDir, "broker.log"), "utf8")).toContain("pi-parley broker restart");
+  expect([(await planner.call({ action: "list" })).isError, sandbox.brokerPid()]).toEqual([false, pid]);
 });
 
 test("publint finds no error in the packed package", async () => {
