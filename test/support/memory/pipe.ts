@@ -12,7 +12,7 @@ export class Lane {
   #stalled = false;
   #ended = false;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(private readonly clock: Pick<Clock, "after">) {}
 
   push(frame: string): void {
     if (this.#ended) return;
@@ -26,6 +26,12 @@ export class Lane {
     this.#ended = true;
     if (discard) this.#queue.length = 0;
     this.#enqueue(END);
+  }
+
+  /** Closes after the first `count` frames that are on their way, as when a writer dies with the rest unwritten. */
+  endAfter(count: number): void {
+    if (!this.#ended) this.#queue.splice(count);
+    this.end();
   }
 
   stall(): void {
@@ -59,7 +65,7 @@ export class Pipe {
   readonly clientEnd: Transport;
   readonly brokerEnd: Transport;
 
-  constructor(clock: Clock) {
+  constructor(clock: Pick<Clock, "after">) {
     this.toBroker = new Lane(clock);
     this.toClient = new Lane(clock);
     this.clientEnd = endOf(this.toBroker, this.toClient);

@@ -1,0 +1,71 @@
+import type { Outcome } from "../../conversation/intent.ts";
+import type { HistoryEvent } from "../../conversation-history.ts";
+import type { Incoming, PeerCompaction } from "../../types.ts";
+import type { Fate } from "./referee.ts";
+import type { History, Session } from "./session.ts";
+import type { Stage } from "./stage.ts";
+
+/** A broker's count of a session's compactions lies between these two. */
+interface Count {
+  happened: number;
+  confirmed: number;
+}
+
+/** No notice claims a compaction that did not happen, and none is missing after a contact. */
+export class CompactionReferee {
+  readonly #counts = new Map<Session, Count>();
+  /** Everyone's confirmed count when each message was sent. */
+  readonly #whenSent = new Map<Fate, Map<Session, number>>();
+  /** For an observer and a peer: the most compactions that the observer can be taken to know of. */
+  readonly #known = new Map<string, number>();
+
+  constructor(private readonly stage: Stage) {}
+
+  /** A fork reports as its own the compactions that its parent had not yet had confirmed. */
+  historyBegan(session: Session, { entries }: History): void {
+    const happened = entries.filter(({ event }) => event.type === "compaction").length;
+    if (!this.#counts.has(session)) this.#counts.set(session, { happened, confirmed: 0 });
+  }
+
+  written(session: Session, { type }: HistoryEvent): void {
+    const count = this.#counts.get(session) as Count;
+    if (type === "compaction") count.happened++;
+    if (type === "compaction_recorded") count.confirmed++;
+  }
+
+  sending(fate: Fate): void {
+    this.#whenSent.set(fate, new Map([...this.#counts].map(([session, { confirmed }]) => [session, confirmed])));
+  }
+
+  shown(reader: Session, fate: Fate, { peerCompaction }: Incoming): void {
+    this.#contact(reader, fate.sender, fate, peerCompaction);
+  }
+
+  accepted(sender: Session, fate: Fate, { recipient, peerCompaction }: Outcome): void {
+    const id = peerCompaction?.peerSessionId ?? recipient?.id;
+    const peer = [...this.#counts.keys()].find((other) => other.seat.id === id && areNeighbours(sender, other));
+    if (peer) this.#contact(sender, peer, fate, peerCompaction);
+  }
+
+  #contact(observer: Session, peer: Session, fate: Fate, notice: PeerCompaction | undefined): void {
+    const { happened } = this.#counts.get(peer) as Count;
+    const isContact = fate.intent.to !== "everyone" && areNeighbours(observer, peer);
+    const about = `${observer.label} about ${peer.label}, with ${fate.id}`;
+    if (notice) {
+      this.stage.count("compaction notice");
+      const { generation, previousGeneration, peerSessionId } = notice;
+      if (!isContact || peerSessionId !== peer.seat.id || generation > happened || previousGeneration >= generation)
+        this.stage.violated("false-notice", `${JSON.stringify(notice)} to ${about}`);
+    }
+    if (!isContact) return;
+    const pair = `${observer.label} ${peer.label}`;
+    const known = Math.max(this.#known.get(pair) ?? happened, notice?.generation ?? 0);
+    this.#known.set(pair, known);
+    const due = this.#whenSent.get(fate)?.get(peer) ?? 0;
+    if (known < due) this.stage.violated("lost-notice", `nothing told ${about}`);
+  }
+}
+
+function areNeighbours({ seat: a }: Session, { seat: b }: Session): boolean {
+  return a.machine === b.machine && a.scope === b.scope;
+}

@@ -1,0 +1,3 @@
+import { commandLine } from "./seeds.ts";
+
+await commandLine();
