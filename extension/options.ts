@@ -1,3 +1,4 @@
+import { isObject } from "../broker/frame-check.ts";
 import { nameProblem } from "../broker/names.ts";
 import { errorText, ParleyError } from "../types.ts";
 
@@ -10,16 +11,40 @@ export interface ParleyExtensionOptions {
   resolvePresenceName?(candidate: string | undefined, context: ParleyPresenceNameContext): string;
 }
 
+export function checkOptions(options: unknown): void {
+  if (!isObject(options)) throw new TypeError("The options of registerParleyExtension must be an object.");
+  if (options.resolvePresenceName !== undefined && typeof options.resolvePresenceName !== "function")
+    throw new TypeError("resolvePresenceName must be a function.");
+}
+
 /** An embedding application's say over published names. */
 export class NamePolicy {
-  constructor(private readonly options: ParleyExtensionOptions) {}
+  private resolver: ParleyExtensionOptions["resolvePresenceName"];
+  private hasBeenUsed = false;
+
+  /** Throws for a resolver that could not govern every name of this session. */
+  configure(options: ParleyExtensionOptions): void {
+    checkOptions(options);
+    const { resolvePresenceName } = options;
+    if (!resolvePresenceName || resolvePresenceName === this.resolver) return;
+    if (this.resolver) throw new Error("Another extension has already given parley a different resolvePresenceName.");
+    if (this.hasBeenUsed) {
+      throw new Error(
+        "resolvePresenceName came after parley had published this session's name. Call registerParleyExtension from the extension's factory.",
+      );
+    }
+    this.resolver = resolvePresenceName;
+  }
 
   /** The name to publish. Throws rather than let the raw candidate out. */
   resolve(candidate: string | undefined, kind: ParleyPresenceNameContext["kind"]): string | undefined {
-    const { resolvePresenceName } = this.options;
-    if (!resolvePresenceName) return candidate;
+    const { resolver } = this;
+    this.hasBeenUsed = true;
+    if (!resolver) return candidate;
     try {
-      const name: unknown = resolvePresenceName(candidate, { kind });
+      const name: unknown = resolver(candidate, { kind });
+      // The rejection of an async resolver would end Pi.
+      if (name instanceof Promise) name.catch(() => {});
       if (typeof name !== "string") throw new Error("It must return a string.");
       const problem = nameProblem(name.trim());
       if (problem) throw new Error(problem);

@@ -1,23 +1,67 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
+import { isObject } from "../broker/frame-check.ts";
 import { loadConfig } from "../config.ts";
+import { PARLEY_EXTENSION_REGISTRY_READY_EVENT } from "../extension-api.ts";
+import { serveChannels } from "./api/channels.ts";
+import { serveOutbox } from "./api/outbox.ts";
 import { followLifecycle } from "./lifecycle.ts";
-import { NamePolicy, type ParleyExtensionOptions } from "./options.ts";
+import { checkOptions, type ParleyExtensionOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
 import { tellPerson } from "./session.ts";
+import { followSubagents } from "./subagent.ts";
+import { serveRelays } from "./subagents/relay.ts";
 import { registerTerminal } from "./terminal.ts";
 import { registerTool } from "./tool.ts";
 
-/** Adds parley to a Pi runtime. It starts nothing: that waits for the session. */
+/** Copies of parley share no module, and on some hosts no object, so they find each other with an event. */
+const CLAIM_EVENT = "pi-parley:extension-runtime-claim:v1";
+
+type Configure = (options: ParleyExtensionOptions) => void;
+
+/** Adds parley to a Pi runtime, unless a copy of it is there. It starts nothing: that waits for the session. */
 export function registerParleyExtension(pi: ExtensionAPI, options: ParleyExtensionOptions = {}): void {
-  const config = loadConfig();
-  if (!config.enabled) {
+  checkOptions(options);
+  if (deferToOwner(pi, options)) return;
+
+  const runtime = new Runtime(pi, loadConfig());
+  runtime.names.configure(options);
+  if (runtime.config.enabled) {
+    followLifecycle(runtime);
+    registerTool(runtime);
+    registerTerminal(runtime);
+    followSubagents(runtime);
+    serveRelays(runtime);
+    serveChannels(runtime);
+  } else {
     pi.on("session_start", (_event, ctx) => {
-      for (const problem of config.problems) tellPerson(ctx, problem, "warning");
+      for (const problem of runtime.config.problems) tellPerson(ctx, problem, "warning");
     });
-    return;
+    pi.on("session_shutdown", ({ reason }) => runtime.shutDown(reason));
   }
-  const runtime = new Runtime(pi, config, new NamePolicy(options));
-  followLifecycle(runtime);
-  registerTool(runtime);
-  registerTerminal(runtime);
+  // Even when parley is off, whoever makes a request is owed a result.
+  serveOutbox(runtime);
+  holdClaim(runtime);
+  if (runtime.config.enabled) pi.events.emit(PARLEY_EXTENSION_REGISTRY_READY_EVENT, { version: 1 });
+}
+
+/** Says whether another copy owns this runtime, and if so gives it the options. */
+function deferToOwner(pi: ExtensionAPI, options: ParleyExtensionOptions): boolean {
+  const owners: (Configure | undefined)[] = [];
+  pi.events.emit(CLAIM_EVENT, { version: 1, claim: (configure?: Configure) => void owners.push(configure) });
+  // After the emit, because Pi swallows what is thrown inside one.
+  for (const configure of owners) {
+    if (configure) configure(options);
+    else if (options.resolvePresenceName)
+      throw new Error("Another copy of parley is loaded, and cannot take resolvePresenceName. Update or remove it.");
+  }
+  return owners.length > 0;
+}
+
+function holdClaim(runtime: Runtime): void {
+  const configure: Configure = (options) => runtime.names.configure(options);
+  runtime.listen(CLAIM_EVENT, (request) => {
+    if (!isObject(request) || request.version !== 1 || typeof request.claim !== "function") return;
+    if (runtime.hasEnded) runtime.stopListening();
+    else request.claim(configure);
+  });
 }
