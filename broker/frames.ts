@@ -36,7 +36,7 @@ export const Identity = strict({
   endpointEpoch: label,
   pid: count,
   startedAt: count,
-  /** A `mailbox` comes and goes, and can be asked meanwhile. A `transient` is unlisted and keeps no mail. */
+  /** A `mailbox` has any number of connections, and can be asked with none. A `transient` is unlisted and keeps no mail. */
   role: oneOf("session", "mailbox", "transient"),
   piSessionId: optional(label),
   /** The IDs whose history this session carries on, after a fork: it may use their threads. */

@@ -88,7 +88,7 @@ export class Connection implements Receiver {
     this.cancelDeadline();
     this.requests.clear();
     this.transport.close();
-    if (this.session && departure) this.session.scope.membership.leave(this.session.member, departure);
+    if (this.session && departure) this.session.scope.membership.leave(this.session.member, this, departure);
     this.board.forget(this);
   }
 
@@ -167,8 +167,9 @@ export class Connection implements Receiver {
       );
     }
     const scope = this.board.scope(frame.scope ?? null);
+    const { id, role } = frame.identity;
     scope.membership.checkJoin(frame);
-    this.order = this.board.enrol(this, scope.registry.get(frame.identity.id)?.online ?? false);
+    this.order = this.board.enrol(this, role !== "mailbox" && (scope.registry.get(id)?.online ?? false));
     this.cancelDeadline();
     this.features = FEATURES.filter((feature) => frame.features.includes(feature));
 

@@ -66,7 +66,9 @@ export class Courier {
         (letter.record.possibleRepeat ? ',"possibleRepeat":true' : "") +
         (notice ? `,"peerCompaction":${JSON.stringify(notice)}` : "");
       mailbox.markSent(letter, this.scope.clock.monotonic());
-      connection.sendText(`{"type":"mail","mail":${letter.body}${extras}}`);
+      const frame = `{"type":"mail","mail":${letter.body}${extras}}`;
+      if (member.calls.areSeveral) member.calls.deliver(frame, letter.record.answers);
+      else connection.sendText(frame);
     }
   }
 

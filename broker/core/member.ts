@@ -1,6 +1,7 @@
 import type { Party, SessionInfo } from "../../types.ts";
 import { fallbackAlias } from "../names.ts";
 import type { Identity, Presence } from "../protocol.ts";
+import { Calls } from "./calls.ts";
 import type { Connection } from "./connection.ts";
 import { Mailbox } from "./mailbox.ts";
 import type { RemoteRoute } from "./remote.ts";
@@ -22,6 +23,8 @@ export class Member {
   readonly mailbox = new Mailbox();
   /** The asks that it is blocked on, each with the time that the wait began. */
   readonly waits = new Map<string, number>();
+  readonly calls = new Calls();
+  /** For a mailbox, any one of its calls. */
   connection: Connection | undefined;
   presence: Presence | undefined;
   advertisedName: string | undefined;
@@ -52,6 +55,11 @@ export class Member {
 
   get role(): Identity["role"] {
     return this.record.identity.role;
+  }
+
+  /** Where news of one of its questions goes. */
+  connectionFor(askId: string): Connection | undefined {
+    return this.calls.askerOf(askId) ?? this.connection;
   }
 
   /** True for its own ID, and for the IDs that it was forked from. */

@@ -46,13 +46,19 @@ export class Membership {
     const sameRuntime = earlier?.identity.endpointEpoch === identity.endpointEpoch;
     const continuous = sameRuntime || before?.expected;
     const redialled = new ParleyError("E_NOT_CONNECTED", "The same session registered on another connection.");
-    before?.connection?.refuse(sameRuntime ? redialled : replaced(identity.id), "returning");
+    // Commands under one name share its mailbox. Each is offered all that it holds.
+    if (identity.role === "mailbox" && before?.role === "mailbox") before.mailbox.rewind();
+    else {
+      for (const holder of [...(before?.calls.all ?? []), before?.connection])
+        holder?.refuse(sameRuntime ? redialled : replaced(identity.id), "returning");
+    }
 
     const since = continuous && earlier?.name === presence.name ? earlier.since : scope.clock.now();
     this.store({ identity, ...named(presence), since });
     const member = scope.registry.get(identity.id) as Member;
     this.cancelTimers(member);
     member.connection = connection;
+    if (identity.role === "mailbox") member.calls.add(connection);
     member.presence = presence;
     member.expected = false;
     member.lastActivity = scope.clock.now();
@@ -103,9 +109,17 @@ export class Membership {
     roster.changed(member);
   }
 
-  leave(member: Member, departure: Departure): void {
+  leave(member: Member, connection: Connection, departure: Departure): void {
     const { scope } = this;
-    member.connection = undefined;
+    const asks = member.calls.remove(connection);
+    [member.connection] = member.calls.all;
+    if (member.connection) {
+      for (const askId of asks) scope.waits.set(member, askId, false);
+      // An answer that it left unreleased is now mail for the others.
+      member.mailbox.rewind();
+      scope.courier.offer(member);
+      return;
+    }
     member.presence = undefined;
     member.advertisedName = undefined;
     member.waits.clear();

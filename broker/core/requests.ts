@@ -22,8 +22,10 @@ export function serve(session: Session, frame: SessionRequest, text: string): ty
   switch (frame.type) {
     case "send":
       member.lastActivity = scope.clock.now();
+      if (frame.message.replyDeadline !== undefined) member.calls.asked(connection, frame.message.id);
       return admit(scope, member, frame, text, (verdict: Verdict) => connection.send({ type: "verdict", ...verdict }));
     case "wait":
+      member.calls.asked(connection, frame.messageId);
       scope.waits.set(member, frame.messageId, frame.blocking);
       scope.waits.restate(member, frame.messageId);
       return undefined;

@@ -33,7 +33,7 @@ export class Waits {
       return;
     }
     const state = !ask && this.scope.hasAccepted(askId) ? "away" : "closed";
-    asker.connection?.send({ type: "ask_update", messageId: askId, state });
+    asker.connectionFor(askId)?.send({ type: "ask_update", messageId: askId, state });
   }
 
   report(letter: Letter): void {
@@ -81,7 +81,9 @@ export class Waits {
   private tell(asker: Member, { record }: Letter, state: AskState, owed?: Letter): void {
     const messageId = record.id;
     const from = owed && this.scope.registry.get(owed.record.from)?.party();
-    asker.connection?.send({ type: "ask_update", messageId, state, owed: from && { messageId: owed.record.id, from } });
+    asker
+      .connectionFor(messageId)
+      ?.send({ type: "ask_update", messageId, state, owed: from && { messageId: owed.record.id, from } });
     asker.remote?.tell(record, state, owed?.record);
     if (state === "away" || state === "ring") this.end(asker, messageId);
   }
