@@ -1,7 +1,9 @@
+import { putBounded } from "../put-bounded.ts";
 import type { Disk } from "../store/disk.ts";
 import { Journal } from "../store/journal.ts";
 
 const FORMAT_VERSION = 1;
+/** Losing an entry to these bounds costs a notice, and never makes a false one. */
 const MAX_SESSIONS = 8192;
 const MAX_CONTACTS = 32_768;
 /** Enough to recognise every report that a session could still be retrying. */
@@ -53,11 +55,4 @@ export class CompactionState {
     this.journal.flush();
     return isNew ? generation + 1 : generation;
   }
-}
-
-/** The entry that was written longest ago makes room. Losing one costs a notice, never a false one. */
-function putBounded<V>(map: Map<string, V>, key: string, value: V, limit: number): void {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size > limit) map.delete(map.keys().next().value as string);
 }

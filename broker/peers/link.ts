@@ -53,7 +53,9 @@ export class Link {
 
   /** How the peer knows a session of this broker. */
   endpointOf({ localAlias }: Binding, { id, record: { identity } }: Member): Endpoint {
-    const endpointEpoch = this.endpointEpochs.get(identity) ?? digest(identity.endpointEpoch).slice(0, 16);
+    // A mailbox is one endpoint, however many commands use it.
+    const runtime = identity.role === "mailbox" ? id : identity.endpointEpoch;
+    const endpointEpoch = this.endpointEpochs.get(identity) ?? digest(runtime).slice(0, 16);
     this.endpointEpochs.set(identity, endpointEpoch);
     const origin = this.terms.localOrigin.id;
     return { origin, scopeAlias: localAlias, brokerEpoch: this.epoch, sessionId: id, endpointEpoch };

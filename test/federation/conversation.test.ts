@@ -215,6 +215,17 @@ test("a one-time command can ask across a link without being listed there", asyn
   expect((await asked).wait?.end).toBe("answered");
 });
 
+test("a mailbox keeps its threads from one command to the next", async () => {
+  const { laptop, bob } = await linkedPair();
+  const first = await laptop.join({ name: "ci", identity: { role: "mailbox" } });
+  await first.send("bob", "Ship it?", { kind: "ask" });
+  await first.quit();
+  const second = await first.resume();
+  await laptop.pass(ROSTER_MS);
+  expect(await bob.reply("yes")).toMatchObject({ delivery: "delivered" });
+  expect(second.texts).toEqual(["yes"]);
+});
+
 test("a question that nobody answers expires at home", async () => {
   const { laptop, ann } = await asking();
   laptop.clock.epoch += 24 * 3_600_000;
