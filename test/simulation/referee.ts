@@ -155,7 +155,10 @@ export class Referee {
 
   #judgeHistory({ entries }: History, reader: Session): void {
     const seen = new Set<string>();
-    const latest = new Map<Session, Fate>();
+    const latest = new Map<string, Fate>();
+    const mayInherit = [...this.#histories.values()].some(
+      ({ seat }) => seat.name === reader.seat.name && seat.id !== reader.seat.id,
+    );
     for (const incoming of entries.flatMap(({ event }) => (event.type === "received" ? event.mail : []))) {
       const { id, kind } = incoming.message;
       const fate = this.fateOf(reader, incoming);
@@ -163,10 +166,12 @@ export class Referee {
       seen.add(id);
       // The call that waits for an answer returns it ahead of the mail that is still to be shown.
       if (!fate || kind === "answer") continue;
-      const before = latest.get(fate.sender);
+      // Mail for another ID may be inherited after the heir has seen its own.
+      const stream = fate.sender.label + (mayInherit ? JSON.stringify(fate.intent.to) : "");
+      const before = latest.get(stream);
       if (before && before.order > fate.order)
         this.stage.violated("order", `${reader.label} was shown ${before.id} before ${id}`);
-      latest.set(fate.sender, fate);
+      latest.set(stream, fate);
     }
   }
 }

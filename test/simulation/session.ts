@@ -32,6 +32,7 @@ export class Session {
   runtime: Runtime | undefined;
   /** A successor has its name. */
   retired = false;
+  #loadedAt = 0;
 
   constructor(
     readonly stage: Stage,
@@ -53,7 +54,8 @@ export class Session {
   }
 
   start(): void {
-    if (this.runtime) return;
+    // No process starts twice in a millisecond.
+    if (this.runtime || this.#loadedAt === this.stage.clock.now()) return;
     const process = new Process(this.stage, "session", this.label);
     process.onExit = () => {
       const quit = this.runtime?.hasQuit;
@@ -82,6 +84,7 @@ export class Session {
 
   #load(process: Process): void {
     this.stage.log(this.label, `starts with history ${this.history.id}${this.history.hasFile ? "" : " (no file)"}`);
+    this.#loadedAt = process.now();
     this.runtime = new Runtime(this, process);
     this.runtime.conversation.start();
   }

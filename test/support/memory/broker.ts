@@ -1,4 +1,5 @@
 import { Switchboard } from "../../../broker/core/switchboard.ts";
+import { Peers } from "../../../broker/peers/peers.ts";
 import type { Dial } from "../../../broker/protocol.ts";
 import { FakeClock } from "./clock.ts";
 import { MemoryDisk } from "./disk.ts";
@@ -62,7 +63,11 @@ export class MemoryBroker {
       const clock = this.clock.forProcess();
       const board = new Switchboard(
         { clock, disk: this.disk, newId: () => `b${++this.#ids}`, log: (text) => this.logged.push(text) },
-        { about: { pid: 1, version: "0.0.0", sourceSnapshot: "memory" }, onStop: () => this.stop() },
+        {
+          about: { pid: 1, version: "0.0.0", sourceSnapshot: "memory" },
+          onStop: () => this.stop(),
+          loadFederation: (board) => new Peers(board),
+        },
       );
       this.#running = { board, pipes: [], clock };
     }
