@@ -48,11 +48,12 @@ export class Channels {
       if (known === ownerEligible) continue;
       this.channels.set(namespace, channel);
       channel.members.set(member, ownerEligible);
-      const announced = this.elect(namespace, channel);
-      if (known !== undefined) continue;
-      if (!announced) member.connection?.send({ type: "channel_owner", namespace, owner: channel.owner });
-      const state = this.states.get(namespace);
+      // First, so that a member never hears that it is the owner before it has the state.
+      const state = known === undefined && this.states.get(namespace);
       if (state) member.connection?.send({ type: "channel_state", ...state });
+      const announced = this.elect(namespace, channel);
+      if (known === undefined && !announced)
+        member.connection?.send({ type: "channel_owner", namespace, owner: channel.owner });
     }
   }
 
@@ -91,8 +92,8 @@ export class Channels {
         return;
       }
       this.scope.syncSoon();
-      sender.connection?.send({ type: "channel_result", namespace, committed: true, revision: state.revision });
       tellAll(channel, { type: "channel_state", ...state });
+      sender.connection?.send({ type: "channel_result", namespace, committed: true, revision: state.revision });
     }
   }
 
