@@ -29,8 +29,8 @@ export default async function suite(bench: Bench): Promise<void> {
       const link = await (await linker())();
       const to = await shortIdOf(asker, asked);
       const ms = await timeEach(times, () => asker.ask(to, text));
-      await link.close();
       await leave();
+      await link.close();
       return 1000 * ms;
     };
     await bench.compare({
