@@ -7,7 +7,7 @@ import { Caller } from "../support/client.ts";
 import { until, useSandbox } from "../support/index.ts";
 import { run } from "../support/processes.ts";
 
-const TSX = join(PACKAGE_DIR, "node_modules/tsx/dist/cjs/index.cjs");
+const TSX = join(PACKAGE_DIR, "node_modules/tsx/dist/loader.mjs");
 const BROKER = join(PACKAGE_DIR, "broker/launch.cjs");
 
 test("100 connections at once start one broker, in one process, with private files", async () => {
@@ -52,12 +52,12 @@ test("20 processes that start at once all reach one broker", async () => {
        require("node:fs").writeFileSync("all", "");
        console.log(instanceId);
        return client.close();
-     }, look);
+     });
      look();`,
   );
   const printed = await Promise.all(
     Array.from({ length: 20 }, () =>
-      run(process.execPath, ["-r", TSX, watcher], { env: sandbox.env, cwd: sandbox.root }),
+      run(process.execPath, ["--import", TSX, watcher], { env: sandbox.env, cwd: sandbox.root }),
     ),
   );
   expect(new Set(printed).size).toBe(1);
@@ -89,7 +89,7 @@ test("after a kill, and a first restart that fails, everyone rejoins with no dup
   const failOnce = join(sandbox.root, "fail-once");
   sandbox.config({
     brokerCommand: "sh",
-    brokerArgs: ["-c", 'rm "$0" && exit 3; exec "$1" -r "$2" "$3"', failOnce, process.execPath, TSX],
+    brokerArgs: ["-c", 'rm "$0" && exit 3; exec "$1" --import "$2" "$3"', failOnce, process.execPath, TSX],
   });
   const [a] = await Promise.all(["a", "b", "c"].map((name) => Caller.join(sandbox, name)));
   sandbox.write(failOnce, "");

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Long enough for a Pi to start on a small machine that is busy with other tests. */
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = Number(process.env.PARLEY_TEST_PATIENCE_MS ?? 60_000);
 
 type Truthy<T> = Exclude<T, false | 0 | "" | null | undefined>;
 
