@@ -1,0 +1,111 @@
+import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
+import type { Component } from "@mariozechner/pi-tui";
+import type { Attachment, Incoming, MessageKind } from "../types.ts";
+import {
+  compactionText,
+  counted,
+  dotted,
+  expandHint,
+  type Fold,
+  fill,
+  folded,
+  label,
+  MAX_SHOWN,
+  markdown,
+  nameOf,
+  plain,
+  view,
+} from "./lines.ts";
+
+/** What is shown while collapsed. */
+const BODY_LINES = 6;
+const MESSAGES = 8;
+const ATTACHMENTS = 3;
+
+const KINDS: Record<MessageKind, [words: string, colour: ThemeColor]> = {
+  note: ["note from", "customMessageLabel"],
+  ask: ["question from", "warning"],
+  answer: ["answer from", "success"],
+  withdrawal: ["withdrawn by", "muted"],
+  expiry: ["expired message to", "error"],
+  notice: ["parley notice about", "muted"],
+};
+
+export interface InlineOptions {
+  expanded: boolean;
+  replyHint: boolean;
+  /** The start of an earlier message, if this session still knows it. */
+  previewOf(messageId: string): string | undefined;
+}
+
+/** One batch of mail in the transcript. */
+export function inlineMessage(mail: Incoming[], options: InlineOptions, theme: Theme): Component {
+  return view((width) => {
+    const { expanded } = options;
+    const shown = expanded || mail.length <= MESSAGES + 1 ? mail : mail.slice(0, MESSAGES);
+    const texts = mail.reduce((sum, { message }) => sum + 1 + (message.content.attachments?.length ?? 0), 0);
+    const fold = { theme, expanded, width: width - 2, characters: Math.max(2000, Math.floor(MAX_SHOWN / texts)) };
+    const lines = shown.flatMap((incoming) => ["", ...messageLines(incoming, options, fold)]);
+    if (shown !== mail) lines.push("", expandHint(theme, counted(mail.length - shown.length, "more message")));
+    return [...lines, ""].map((line) => theme.bg("customMessageBg", fill(` ${line}`, width)));
+  });
+}
+
+function messageLines(incoming: Incoming, { replyHint, previewOf }: InlineOptions, fold: Fold): string[] {
+  const { theme, width, expanded } = fold;
+  const { message, peerCompaction } = incoming;
+  const { kind, replyTo, supersedes, retryOf } = message;
+  const isOwn = kind === "notice" && message.provenance?.type === "person";
+  const [words, colour] = isOwn ? [replyTo ? "you answered" : "you wrote to", "accent" as const] : KINDS[kind];
+  const aside = (text: string | false | undefined, tone: ThemeColor = "muted"): string[] =>
+    text ? plain(text, width).map((line) => theme.fg(tone, line)) : [];
+  const thread = (relation: string, id: string | undefined): string[] =>
+    id === undefined ? [] : [theme.fg("muted", `↳ ${relation} ${label(previewOf(id) ?? id)}`)];
+
+  const heading = dotted([
+    `${theme.fg(colour, words)} ${theme.bold(nameOf(incoming.from))}`,
+    ...[!isOwn && author(incoming), message.broadcast && "to everyone"].map((fact) => fact && theme.fg("muted", fact)),
+  ]);
+  // The record of what the person sent is a line for the model, and then their words in quotation.
+  const text = isOwn ? message.content.text.replace(/^.*\n/, "").replace(/^> /gm, "") : message.content.text;
+  const isParleys = !isOwn && (kind === "notice" || kind === "expiry");
+  return [
+    heading,
+    ...thread(kind === "withdrawal" || kind === "expiry" ? "was:" : "re:", replyTo),
+    ...thread("replaces:", supersedes),
+    ...thread("retry of:", retryOf),
+    ...(isParleys ? aside(label(text, 1000)) : kind === "withdrawal" ? [] : bodyLines(incoming, fold, text)),
+    ...aside(incoming.possibleRepeat && "An earlier session may have seen this."),
+    ...aside(peerCompaction && compactionText(peerCompaction), "warning"),
+    ...aside(kind === "ask" && replyHint && "The agent can reply, or you can with alt+m."),
+    ...aside(expanded && !incoming.local && particulars(incoming), "dim"),
+  ];
+}
+
+/** A message's text and attachments. */
+export function bodyLines({ message: { content } }: Incoming, fold: Fold, text = content.text): string[] {
+  return [...folded(text, markdown, BODY_LINES, fold), ...attachmentLines(content.attachments ?? [], fold)];
+}
+
+export function attachmentLines(attachments: Attachment[], fold: Fold): string[] {
+  const { theme, width, expanded, characters = MAX_SHOWN / (attachments.length + 1) } = fold;
+  const listed = expanded ? attachments : attachments.slice(0, ATTACHMENTS);
+  const lines = listed.flatMap(({ type, name, language, content }) => {
+    const size = counted(content.trimEnd().split("\n").length, "line");
+    const facts = theme.fg("muted", dotted([label(type), language && label(language, 40), size]));
+    const text = expanded ? folded(content, plain, 0, { ...fold, width: width - 2, characters }) : [];
+    return [`${theme.fg("accent", `+ ${label(name)}`)} ${facts}`, ...text.map((line) => `  ${line}`)];
+  });
+  const more = attachments.length - listed.length;
+  return more > 0 ? [...lines, expandHint(theme, counted(more, "more attachment"))] : lines;
+}
+
+export function author({ message: { provenance } }: Incoming): string | undefined {
+  if (provenance?.type === "extension_outbox") return `sent by the extension ${label(provenance.extensionName)}`;
+  return provenance && { person: "typed by a person", script: "sent by a script", relay: "relayed" }[provenance.type];
+}
+
+function particulars({ from, message }: Incoming): string {
+  const sent = new Date(message.timestamp);
+  return dotted([`${sent.toDateString()} ${sent.toTimeString().slice(0, 5)}`, label(from.cwd), label(message.id)]);
+}

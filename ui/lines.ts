@@ -1,0 +1,126 @@
+/** Turning any text into lines that fit. A line wider than the terminal makes Pi exit, and so does a throw. */
+import { getMarkdownTheme, keyHint, type Theme } from "@mariozechner/pi-coding-agent";
+import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { oneLine } from "../broker/names.ts";
+import { cut, inert } from "../conversation/peer-text.ts";
+import { errorText, type Party, type PeerCompaction } from "../types.ts";
+
+/** The most text that one entry of the transcript shows when expanded. */
+export const MAX_SHOWN = 100_000;
+/** Parsing Markdown takes more than linear time on some texts, so longer ones are shown as they were written. */
+const MAX_MARKDOWN = 12_000;
+/** Pi's layout doubles in size with each level of quotation that it has no room for. */
+const MIN_MARKDOWN_WIDTH = 24;
+const DEEP_QUOTE = /^(?:[ \t\d.)*+-]*>){5}|^[ \t\d.)*+-]{12,}>/m;
+/** Measuring a line takes time in the square of its length. */
+const LINE_PIECES = /[^\n]{1,2000}/gu;
+/** Ends every style but the background. */
+const PLAIN = "\x1b[22;23;24;27;29;39m";
+
+export function clip(line: string, width: number): string {
+  let clipped = line;
+  // Pi's two measures can disagree about a character that a change of style splits.
+  for (let room = width; visibleWidth(clipped) > width; room--)
+    clipped = room > 0 ? truncateToWidth(line, room, "…").replaceAll("\x1b[0m", PLAIN) : "";
+  return clipped;
+}
+
+/** Exactly `width` columns. */
+export function fill(line: string, width: number): string {
+  const clipped = clip(line, width);
+  return clipped + " ".repeat(Math.max(0, width - visibleWidth(clipped)));
+}
+
+/** Anybody's text as part of one line. */
+export function label(text: string, maxLength = 200): string {
+  return cut(oneLine(text.slice(0, 4 * maxLength)), maxLength);
+}
+
+export function nameOf({ id, name, federation }: Pick<Party, "id" | "name" | "federation">): string {
+  const origin = federation && ` on ${label(federation.originLabel ?? federation.remoteScopeAlias)}`;
+  return label(name ?? id) + (origin ?? "");
+}
+
+export function dotted(parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join(" · ");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function compactionText({ peerName, peerSessionId, contextPct }: PeerCompaction): string {
+  const usage = contextPct === undefined ? "" : ` (now ${Math.round(contextPct)}% full)`;
+  return `${label(peerName ?? peerSessionId)} has compacted its context${usage} since your last contact.`;
+}
+
+/** Anybody's text, wrapped. */
+export function plain(text: string, width: number): string[] {
+  return inert(text)
+    .replaceAll("\t", "   ")
+    .split("\n")
+    .flatMap((line) => line.match(LINE_PIECES) ?? "")
+    .flatMap((piece) => wrapTextWithAnsi(piece, Math.max(1, width)));
+}
+
+export function markdown(text: string, width: number): string[] {
+  if (text.length > MAX_MARKDOWN || width < MIN_MARKDOWN_WIDTH) return plain(text, width);
+  const source = inert(text);
+  if (DEEP_QUOTE.test(source)) return plain(text, width);
+  try {
+    return new Markdown(source, 0, 0, getMarkdownTheme()).render(width);
+  } catch {
+    return plain(text, width);
+  }
+}
+
+export interface Fold {
+  theme: Theme;
+  width: number;
+  expanded: boolean;
+  /** How much of the text to show when expanded. */
+  characters?: number;
+}
+
+/** The first lines of a text, or when expanded all of it. Only what can be seen is laid out. */
+export function folded(text: string, layOut: typeof plain, lines: number, fold: Fold): string[] {
+  const { theme, width, expanded, characters = MAX_SHOWN } = fold;
+  const whole = text.trimEnd();
+  const start = cut(whole, expanded ? characters : 2 * (lines + 1) * Math.max(width, 40));
+  const laidOut = start === "" ? [] : layOut(start, width);
+  const left = whole.length - start.length;
+  if (expanded) {
+    const rest = theme.fg("muted", `… ${counted(left, "more character")} in the session file`);
+    return left === 0 ? laidOut : [...laidOut, rest];
+  }
+  if (left === 0 && laidOut.length <= lines + 1) return laidOut;
+  const more =
+    left === 0 ? counted(laidOut.length - lines, "more line") : `${counted(whole.length, "character")} in all`;
+  return [...laidOut.slice(0, lines), expandHint(theme, more)];
+}
+
+export function expandHint(theme: Theme, what: string): string {
+  return `${theme.fg("muted", `… ${what},`)} ${keyHint("app.tools.expand", "to expand")}`;
+}
+
+/** Pi asks every entry of the transcript for its lines at every redraw, so they are kept until the width changes. */
+export function view(draw: (width: number) => string[]): Component {
+  let kept: { width: number; lines: string[] } | undefined;
+  return {
+    render(width) {
+      if (kept?.width !== width) kept = { width, lines: fitted(width, draw) };
+      return kept.lines;
+    },
+    invalidate() {
+      kept = undefined;
+    },
+  };
+}
+
+export function fitted(width: number, draw: (width: number) => string[]): string[] {
+  try {
+    return draw(width).map((line) => clip(line, width));
+  } catch (error) {
+    return [clip(`parley cannot show this: ${label(errorText(error))}`, width)];
+  }
+}
