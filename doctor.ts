@@ -3,6 +3,7 @@ import { accessSync, constants, existsSync, mkdtempSync, readFileSync, rmSync, s
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { readBuild } from "./broker/build.ts";
 import { systemClock } from "./broker/clock.ts";
 import { dialer } from "./broker/dial.ts";
@@ -16,6 +17,9 @@ import { duration, inert } from "./conversation/peer-text.ts";
 import { errorText, ParleyError } from "./types.ts";
 
 const ANSWER_WITHIN_MS = 3000;
+const LOCK_POLL_MS = 10;
+export const STUCK_BROKER_CURE =
+  'If that lasts, check with "ps" that the process is the broker, then resume or end it. Its mail is on disk.';
 const RESTART = 'Run "pi-parley broker restart". Mail and open questions are kept.';
 
 export interface Finding {
@@ -71,18 +75,27 @@ export async function askBroker<T extends "health" | "stop">(
   throw new ParleyError("E_PROTOCOL", `The broker${pidNote(paths)} refused: ${frame?.reason ?? "no reason given"}`);
 }
 
-/** The broker's health, and how its code compares with the installed package. */
-export async function checkBroker(paths: RuntimePaths): Promise<Finding[]> {
-  try {
+/** Undefined when there is none. Rejects when there is one that cannot be reached. */
+export async function runningBroker(paths: RuntimePaths): Promise<Health | undefined> {
+  // One that is starting or stopping holds the lock for a moment without listening.
+  const deadline = performance.now() + ANSWER_WITHIN_MS;
+  while (performance.now() < deadline) {
     const health = await askBroker(paths, "health");
-    if (health) return healthFindings(health, paths);
+    if (health || !existsSync(paths.ownershipLock)) return health;
     const locks = await import("./broker/process-lock.ts").catch(() => undefined);
-    if (!existsSync(paths.ownershipLock) || !locks?.isLocked(paths.ownershipLock))
-      return [{ check: "broker", level: "ok", text: "Not running. It starts when it is needed." }];
-    throw new Error(`A broker${pidNote(paths)} holds the lock, and is not listening.`);
+    if (!locks?.isLocked(paths.ownershipLock)) return undefined;
+    await sleep(LOCK_POLL_MS);
+  }
+  throw new ParleyError("E_NOT_CONNECTED", `A broker${pidNote(paths)} holds the lock, and is not listening.`);
+}
+
+async function checkBroker(paths: RuntimePaths): Promise<Finding[]> {
+  try {
+    const health = await runningBroker(paths);
+    if (health) return healthFindings(health, paths);
+    return [{ check: "broker", level: "ok", text: "Not running. It starts when it is needed." }];
   } catch (error) {
-    const cure = `If that lasts, check with "ps" that the process is the broker, and resume or end it. Its mail is on disk. See ${paths.log}.`;
-    return [{ check: "broker", level: "problem", text: errorText(error), cure }];
+    return [{ check: "broker", level: "problem", text: errorText(error), cure: STUCK_BROKER_CURE }];
   }
 }
 

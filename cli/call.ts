@@ -1,0 +1,72 @@
+import { constants } from "node:os";
+import type { Config } from "../config.ts";
+import { inert } from "../conversation/peer-text.ts";
+import type { Options } from "./commands.ts";
+import { EXIT, Failure } from "./exit.ts";
+
+/** What JSON leaves as it is, and a terminal would act on. */
+const UNESCAPED_BY_JSON = /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
+
+/** One run of the command: its arguments, its output and its interruption. */
+export class Call {
+  /** The exit code that stands for the signal which interrupted it, if one has. */
+  interruptedBy: number | undefined;
+  private interruption: AbortController | undefined;
+
+  constructor(
+    readonly config: Config,
+    readonly options: Options,
+    readonly operands: string[],
+  ) {}
+
+  /** Until this is first read, a signal ends the process as usual. So does a second one. */
+  get signal(): AbortSignal {
+    if (!this.interruption) {
+      this.interruption = new AbortController();
+      for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+        process.once(name, () => {
+          this.interruptedBy = 128 + constants.signals[name];
+          this.interruption?.abort();
+        });
+      }
+    }
+    return this.interruption.signal;
+  }
+
+  /** Prints one result in the form that was asked for. Resolves only when it has been written. */
+  print(json: unknown, text: string): Promise<void> {
+    return write(`${this.options.json ? jsonLine(json) : inert(text).replace(/\n$/, "")}\n`);
+  }
+
+  /** Throws unless the configuration lets this process use parley. */
+  checkEnabled(): void {
+    const { enabled, problems, paths } = this.config;
+    if (!enabled) {
+      const reason = problems.length > 0 ? problems.join(" ") : `${paths.config} has "enabled": false.`;
+      throw new Failure(EXIT.noBroker, "E_DISABLED", `Parley is turned off. ${reason}`);
+    }
+    for (const problem of problems) remark(problem);
+  }
+}
+
+export function jsonLine(value: unknown): string {
+  return JSON.stringify(value).replace(
+    UNESCAPED_BY_JSON,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+export function write(text: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
+      if (!error) return resolve();
+      const exit = error.code === "EPIPE" ? EXIT.closedPipe : EXIT.failed;
+      reject(new Failure(exit, "E_OUTPUT", `Standard output cannot be written: ${error.message}`));
+    });
+  });
+}
+
+/** For the person, on standard error. */
+export function remark(text: string): void {
+  process.stderr.write(`pi-parley: ${inert(text)}\n`);
+}

@@ -1,0 +1,48 @@
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer, type ServerHttp2Stream } from "node:http2";
+import { Duplex, pipeline } from "node:stream";
+import { readBuild } from "../../broker/build.ts";
+import { findOrStartBroker } from "../../broker/dial.ts";
+import type { Config } from "../../config.ts";
+import { createLocalBrokerAccess } from "../../federation/index.ts";
+import { type Call, write } from "../call.ts";
+import { BRIDGE_PROTOCOL, GREETING_MARK, type Greeting, ROUTES } from "./bridge-protocol.ts";
+
+/** The far end of `link`: serves this machine's broker on standard input and output, until they close. */
+export async function bridge(call: Call): Promise<void> {
+  const { config } = call;
+  const { signal } = new AbortController();
+  call.checkEnabled();
+  // Now, so that the reason why it cannot start reaches the person.
+  (await findOrStartBroker(config.paths, config, signal)).socket.destroy();
+  const { platform, agentDir } = createLocalBrokerAccess({ agentDir: config.paths.agentDir });
+  const greeting: Greeting = { protocol: BRIDGE_PROTOCOL, version: readBuild().version, platform, agentDir };
+  await write(`${GREETING_MARK}${JSON.stringify(greeting)}\n`);
+
+  const server = createServer().on("stream", (stream, headers) => {
+    stream.on("error", () => {});
+    serve(config, stream, headers[":path"], signal).catch(() => {
+      if (!stream.destroyed) stream.respond({ ":status": 404 }, { endStream: true });
+    });
+  });
+  const connection = Duplex.from({ readable: process.stdin, writable: process.stdout });
+  server.emit("connection", connection);
+  await Promise.race([once(process.stdin, "end"), once(connection, "close")]).catch(() => {});
+}
+
+async function serve(config: Config, stream: ServerHttp2Stream, route: unknown, signal: AbortSignal): Promise<void> {
+  if (route === ROUTES.portFile) {
+    const portFile = await readFile(config.paths.portFile);
+    stream.respond();
+    stream.end(portFile);
+    return;
+  }
+  const { socket, secret } = await findOrStartBroker(config.paths, config, signal);
+  if (stream.destroyed || route !== (secret === undefined ? ROUTES.socket : ROUTES.tcp)) {
+    socket.destroy();
+    throw new Error("The broker is not on that transport.");
+  }
+  stream.respond();
+  pipeline(stream, socket, stream, () => socket.destroy());
+}

@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { findOrStartBroker } from "../../broker/dial.ts";
+import { oneLine } from "../../broker/names.ts";
+import { unlessAborted } from "../../conversation/patience.ts";
+import { duration } from "../../conversation/peer-text.ts";
+import {
+  attachBrokers,
+  type BrokerAttachment,
+  BrokerAttachmentError,
+  type BrokerHostAccess,
+  BrokerInspectionError,
+  createLocalBrokerAccess,
+  inspectBroker,
+  type ScopeBinding,
+} from "../../federation/index.ts";
+import { errorText } from "../../types.ts";
+import type { Call } from "../call.ts";
+import { Failure } from "../exit.ts";
+import { LinkFailure, lastWords, versionMismatch } from "./failures.ts";
+import { type LinkPlan, MAX_LABEL, planLink } from "./plan.ts";
+import { SshBridge } from "./ssh.ts";
+
+const RETRY_MS = [500, 1000, 2000, 5000, 10_000, 30_000];
+/** A link that lasted this long ends the back-off. */
+const STEADY_MS = 10_000;
+
+/** Keeps a link up until it is interrupted, or meets something that only a person can mend. */
+export async function link(call: Call): Promise<void> {
+  const plan = planLink(call.operands[0] as string, call.options);
+  const { host, scopes } = plan;
+  call.checkEnabled();
+  const { signal } = call;
+  const report = (state: string, text: string, details = {}): Promise<void> => {
+    const at = new Date();
+    return call.print({ state, host, at: at.getTime(), ...details }, `${at.toTimeString().slice(0, 8)} ${text}`);
+  };
+
+  await report("connecting", `Connecting to ${host}.`);
+  let hasLinked = false;
+  for (let failures = 0; !signal.aborted; failures++) {
+    const bridge = new SshBridge(plan);
+    let reason: string;
+    try {
+      const attachment = await attach(call, plan, await bridge.open(signal));
+      const since = performance.now();
+      hasLinked = true;
+      await report("linked", `Linked to ${host} (${scopesText(plan)}). Ctrl+C ends the link.`, { scopes });
+      await attachment.completion;
+      if (performance.now() - since >= STEADY_MS) failures = 0;
+      reason = `The link to ${host} was lost. ${lastWords(await bridge.close())}`;
+    } catch (error) {
+      await bridge.close();
+      if (signal.aborted) break;
+      if (isMismatch(error)) throw versionMismatch(host, bridge.version);
+      // A first failure is more likely a typing mistake than an outage, unless it is a broker's.
+      const isBrokers = error instanceof BrokerAttachmentError || error instanceof BrokerInspectionError;
+      const mayPass = error instanceof LinkFailure ? error.mayPass : !(error instanceof Failure);
+      if (!isBrokers && !(hasLinked && mayPass)) throw error;
+      reason = errorText(error);
+    }
+    if (signal.aborted) break;
+    const retryInMs = RETRY_MS[Math.min(failures, RETRY_MS.length - 1)] as number;
+    await report("retrying", `${reason.trim()} Trying again in ${duration(retryInMs)}.`, { reason, retryInMs });
+    await unlessAborted(signal, sleep(retryInMs));
+  }
+  await report("closed", `The link to ${host} is closed.`);
+}
+
+async function attach({ config, signal }: Call, plan: LinkPlan, far: BrokerHostAccess): Promise<BrokerAttachment> {
+  // Only now: a broker with no session would not outlast a slow login.
+  (await findOrStartBroker(config.paths, config, signal)).socket.destroy();
+  const near = createLocalBrokerAccess({ agentDir: config.paths.agentDir });
+  const [here, there] = await Promise.all([inspectBroker(near, { signal }), inspectBroker(far, { signal })]);
+  if (here.origin.id === there.origin.id) {
+    const reason = `${plan.host} leads to this same installation, or to a copy of ${config.paths.state}.`;
+    throw new LinkFailure("E_SAME_BROKER", reason);
+  }
+  // Only these aliases cross the link, so neither machine learns the other's scope from its broker.
+  const bindings = (side: "here" | "there"): ScopeBinding[] =>
+    plan.scopes.map((pair, index) => {
+      const alias = `scope-${index + 1}`;
+      return { localScopeId: pair[side], localScopeAlias: alias, remoteScopeAlias: alias };
+    });
+  return attachBrokers({
+    initiator: { broker: here, originLabel: plan.label, scopeBindings: bindings("here") },
+    acceptor: { broker: there, originLabel: oneLine(plan.host, MAX_LABEL), scopeBindings: bindings("there") },
+    signal,
+  });
+}
+
+function isMismatch(error: unknown): boolean {
+  const code = error instanceof BrokerAttachmentError && error.code;
+  return code === "E_VERSION_UNSUPPORTED" || code === "E_FEATURE_UNSUPPORTED";
+}
+
+function scopesText({ scopes }: LinkPlan): string {
+  const name = (scope: string | null): string => (scope === null ? "unscoped" : `scope ${JSON.stringify(scope)}`);
+  return scopes.map(({ here, there }) => (here === there ? name(here) : `${name(here)} to ${name(there)}`)).join(", ");
+}

@@ -1,0 +1,68 @@
+import { createHash, randomUUID } from "node:crypto";
+import { systemClock } from "../broker/clock.ts";
+import { dialer } from "../broker/dial.ts";
+import { nameKey, nameProblem } from "../broker/names.ts";
+import type { Identity, Presence } from "../broker/protocol.ts";
+import { Conversation } from "../conversation/conversation.ts";
+import { NO_STORE } from "../conversation-history.ts";
+import type { Call } from "./call.ts";
+import { usageError } from "./exit.ts";
+
+/**
+ * No directory, so that a mailbox and a Pi session of the same name never inherit each other's mail,
+ * and a message for a project never finds a script.
+ */
+const MAILBOX_CWD = "(command line)";
+
+export interface Mailbox {
+  id: string;
+  name: string;
+}
+
+/** The mailbox that `--as` names. Spellings that reach one name share one mailbox. */
+export function mailboxOf({ options }: Call): Mailbox | undefined {
+  if (options.as === undefined) return undefined;
+  const name = options.as.trim();
+  const problem = nameProblem(name);
+  if (problem) throw usageError(`--as: ${problem}`);
+  return { id: `mailbox-${createHash("sha256").update(nameKey(name)).digest("hex").slice(0, 16)}`, name };
+}
+
+export function neededMailbox(call: Call, command: string): Mailbox {
+  const mailbox = mailboxOf(call);
+  if (!mailbox) throw usageError(`${command} needs --as NAME. A call with no name keeps no mail.`);
+  return mailbox;
+}
+
+/** Joins the broker for as long as `work` takes. Mail that `work` does not show stays with the broker. */
+export async function participate<T>(call: Call, work: (conversation: Conversation) => Promise<T>): Promise<T> {
+  const { config } = call;
+  const mailbox = mailboxOf(call);
+  call.checkEnabled();
+  const id = mailbox?.id ?? randomUUID();
+  // A thread across a link is pinned to the epoch, and has to last from one call to the next.
+  const identity: Identity = {
+    id,
+    endpointEpoch: id,
+    pid: process.pid,
+    startedAt: Date.now(),
+    role: mailbox ? "mailbox" : "transient",
+  };
+  const presence: Presence = mailbox
+    ? { name: mailbox.name, cwd: MAILBOX_CWD, model: "script" }
+    : { name: `script-${process.pid}`, cwd: process.cwd(), model: "script", runtimeFallbackAlias: true };
+  const conversation = new Conversation({
+    config,
+    clock: systemClock,
+    dial: dialer(config.paths, config),
+    store: NO_STORE,
+    identity,
+    presence: () => presence,
+  });
+  conversation.start();
+  try {
+    return await work(conversation);
+  } finally {
+    await conversation.close();
+  }
+}
