@@ -2,11 +2,12 @@ import type { Settings } from "../config.ts";
 import type { ConversationHistory } from "../conversation-history.ts";
 import type { Incoming, MessageKind, Party } from "../types.ts";
 
-/** Decides what may start a turn. It never decides what is shown. */
+/** Decides what may start or prolong a run. Whatever it decides, the mail is shown. */
 export class Attention {
-  /** For each peer, how many runs in a row its notes woke that did nothing but message it. */
-  private readonly courtesies = new Map<string, { peer: Party; runs: number }>();
-  private run: { peer: Party; messagedPeer: boolean } | undefined;
+  /** For each peer, how many rounds in a row its notes began that did nothing but message it. */
+  private readonly courtesies = new Map<string, { peer: Party; rounds: number }>();
+  /** A round is a run that notes woke, or the part of a run after notes joined it. */
+  private round: { peer: Party; messagedPeer: boolean } | undefined;
 
   constructor(
     private readonly settings: Pick<Settings, "inboundTrigger" | "courtesyLimit">,
@@ -15,7 +16,7 @@ export class Attention {
 
   /** The peers whose notes no longer wake this session. */
   get resting(): Party[] {
-    return [...this.courtesies.values()].filter(({ runs }) => this.isOverLimit(runs)).map(({ peer }) => peer);
+    return [...this.courtesies.values()].filter(({ rounds }) => this.isOverLimit(rounds)).map(({ peer }) => peer);
   }
 
   wakesFor(incoming: Incoming): boolean {
@@ -28,40 +29,46 @@ export class Attention {
     return inboundTrigger === "always" || (inboundTrigger === "replies" && ours !== undefined);
   }
 
+  /** The present round counts already, because the peer's next note often comes before it has ended. */
   restsFor(incoming: Incoming): boolean {
-    return isCourtesy(incoming) && this.isOverLimit(this.courtesies.get(incoming.from.id)?.runs ?? 0);
+    return isCourtesy(incoming) && this.isOverLimit(this.roundsWith(incoming.from));
   }
 
-  /** `mail` is what made the session wake. */
-  woken(mail: Incoming[]): void {
+  /** `mail` has woken the session, or joined its run. */
+  promptedBy(mail: Incoming[]): void {
+    this.endRound();
     const peer = mail[0]?.from;
-    const byOnePeer = peer && mail.every((incoming) => isCourtesy(incoming) && incoming.from.id === peer.id);
-    this.run = byOnePeer ? { peer, messagedPeer: false } : undefined;
+    if (peer && mail.every((incoming) => isCourtesy(incoming) && incoming.from.id === peer.id))
+      this.round = { peer, messagedPeer: false };
   }
 
   messaged(kind: MessageKind, recipient: Party | undefined): void {
-    if (kind === "note" && this.run && this.run.peer.id === recipient?.id) this.run.messagedPeer = true;
+    if (kind === "note" && this.round && this.round.peer.id === recipient?.id) this.round.messagedPeer = true;
     else if (recipient) this.worked();
   }
 
   /** A person typed, or the session did something other than exchange notes. */
   worked(): void {
-    this.courtesies.clear();
-    this.run = undefined;
+    if (this.courtesies.size > 0) this.courtesies.clear();
+    this.round = undefined;
   }
 
   /** Returns the peer for whom waking has just stopped, if there is one. */
-  runEnded(): Party | undefined {
-    const { run } = this;
-    this.run = undefined;
-    if (!run) return undefined;
-    const runs = run.messagedPeer ? (this.courtesies.get(run.peer.id)?.runs ?? 0) + 1 : 0;
-    this.courtesies.set(run.peer.id, { peer: run.peer, runs });
-    return this.isOverLimit(runs) ? run.peer : undefined;
+  endRound(): Party | undefined {
+    if (!this.round) return undefined;
+    const { peer, messagedPeer } = this.round;
+    const rounds = messagedPeer ? this.roundsWith(peer) : 0;
+    this.round = undefined;
+    this.courtesies.set(peer.id, { peer, rounds });
+    return this.isOverLimit(rounds) ? peer : undefined;
   }
 
-  private isOverLimit(runs: number): boolean {
-    return this.settings.courtesyLimit > 0 && runs >= this.settings.courtesyLimit;
+  private roundsWith({ id }: Party): number {
+    return (this.courtesies.get(id)?.rounds ?? 0) + (this.round?.peer.id === id && this.round.messagedPeer ? 1 : 0);
+  }
+
+  private isOverLimit(rounds: number): boolean {
+    return this.settings.courtesyLimit > 0 && rounds >= this.settings.courtesyLimit;
   }
 }
 

@@ -155,7 +155,7 @@ export class Conversation {
       if (reminding) this.inbox.post(reminder(ask, this.clock.now()), { wake: true });
       this.client.acknowledge(reminding ? "reminded" : "unanswered", ask.message.id);
     }
-    return this.attention.runEnded();
+    return this.attention.endRound();
   }
 
   /** Ends every wait, and leaves the questions open. With `returning`, the same session is about to connect again. */

@@ -12,13 +12,14 @@ import { errorText } from "../types.ts";
 import type { NamePolicy } from "./options.ts";
 import { PiHistory } from "./pi-history.ts";
 import { PresenceKeeper } from "./presence.ts";
-import { lineageOf } from "./subagent.ts";
+import { type Lineage, lineageOf } from "./subagent.ts";
 import { Transcript } from "./transcript.ts";
 
 /** Parley in one Pi session, from its start to its shutdown. Nothing of it outlives `close`. */
 export class ParleySession {
   /** The parley ID. */
   readonly id: string;
+  readonly lineage: Lineage;
   readonly store: PiHistory;
   readonly conversation: Conversation;
   readonly presence: PresenceKeeper;
@@ -34,8 +35,8 @@ export class ParleySession {
     config: Config,
     readonly names: NamePolicy,
   ) {
-    const lineage = lineageOf(pi, ctx, config);
-    this.id = lineage.id;
+    this.lineage = lineageOf(pi, ctx, config);
+    this.id = this.lineage.id;
     this.store = new PiHistory(pi, ctx.sessionManager, this.id);
     this.conversation = new Conversation({
       config,
@@ -43,7 +44,7 @@ export class ParleySession {
       dial: dialer(config.paths, config),
       store: this.store,
       identity: {
-        ...lineage,
+        ...this.lineage,
         role: "session",
         endpointEpoch: randomId(),
         pid: process.pid,

@@ -72,7 +72,7 @@ export function stripped(value: unknown, onBlank: () => void, key = ""): unknown
 }
 
 /** Some models write a list or an object as a string of JSON. */
-function parsedIfJson(value: unknown): unknown {
+export function parsedIfJson(value: unknown): unknown {
   try {
     return typeof value === "string" && /^\s*[[{]/.test(value) ? JSON.parse(value) : value;
   } catch {

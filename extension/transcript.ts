@@ -84,8 +84,12 @@ export class Transcript {
   toolsFinished(): void {
     if (this.session.ctx.signal?.aborted) return;
     this.confirm();
-    const message = this.handed ? undefined : this.handOver();
-    if (message) this.session.pi.sendMessage(message, { deliverAs: "steer" });
+    const { inbox, attention } = this.session.conversation;
+    const mail = inbox.waiting;
+    // Courtesies that cross would keep both runs going for ever, so past the limit they wait for its end.
+    if (this.handed || mail.every((incoming) => attention.restsFor(incoming))) return;
+    attention.promptedBy(mail);
+    this.session.pi.sendMessage(this.handOver() as PiMessage, { deliverAs: "steer" });
   }
 
   runEnded(how: "finished" | "failed" | "aborted"): void {
@@ -163,7 +167,7 @@ export class Transcript {
     const message = this.handOver();
     if (!message) return;
     if (waking.length > 0) {
-      attention.woken(waking);
+      attention.promptedBy(waking);
       markWaking(ctx, true);
       pi.sendMessage(message, { triggerTurn: true });
       this.next.set(POLL_MS);

@@ -27,7 +27,7 @@ test.each([
 
 async function courtesy(from: Peer, to: Peer, duringRun = () => {}) {
   await from.send(to.id, "thanks");
-  to.conversation.attention.woken(to.mail.slice(-1));
+  to.conversation.attention.promptedBy(to.mail.slice(-1));
   duringRun();
   await to.send(from.id, "you are welcome");
   return to.conversation.runEnded({ finished: true });

@@ -159,6 +159,19 @@ test("two models that always thank each other come to rest, keep the mail, and t
   expect(thanks).toBeLessThanOrEqual(8);
 });
 
+test("courtesies that cross cannot keep one run going for ever", async () => {
+  const { pi, peer } = await piAndPeer({ config: { courtesyLimit: 3 } });
+  pi.model.otherwise = async ({ news }) => {
+    if (!news.includes("> Thanks")) return "ok";
+    await peer.send("pi", "Thanks again.");
+    return parley({ action: "send", to: "peer", message: "You are welcome." });
+  };
+  await peer.send("pi", "Thanks.");
+  await pi.event(({ method }) => method === "notify");
+  await until(() => pi.mail().length === 4);
+  expect([peer.mail.length, pi.model.requests.length]).toEqual([3, 4]);
+});
+
 test("a tool that blocks the event loop past the liveness timeout loses nothing", async () => {
   const sandbox = await useSandbox();
   const peer = await Caller.join(sandbox, "peer");
