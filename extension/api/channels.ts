@@ -80,6 +80,7 @@ export class Channels {
     client.onChannel.listen((frame) => this.joined.get(frame.namespace)?.receive(frame));
     for (const fault of this.faults.values()) host.warn(fault);
     this.announce();
+    connectionChanged();
   }
 
   /** Runs a consumer's code. What it throws, or rejects with, stops here. */

@@ -12,7 +12,7 @@ import {
   type ParleyOutboxResultCode,
   type ParleyOutboxResultStatus,
 } from "../../extension-api.ts";
-import { type ErrorCode, errorText } from "../../types.ts";
+import { type ErrorCode, errorText, ParleyError } from "../../types.ts";
 import { askConsent } from "../consent.ts";
 import type { Runtime } from "../runtime.ts";
 import type { ParleySession } from "../session.ts";
@@ -93,7 +93,10 @@ async function send(session: ParleySession, request: ParleyOutboxRequest): Promi
   if (conversation.config.confirmSend) {
     const title = `Let the extension ${JSON.stringify(oneLine(extensionName, 80))} send this parley message?`;
     const ask = askConsent(session, intent, title);
-    intent.consent = async (plan) => (await unlessAborted(session.signal, ask(plan))) === true;
+    intent.consent = (plan) =>
+      unlessAborted(session.signal, ask(plan)).then(Boolean, (error) => {
+        throw new ParleyError("E_CONFIRMATION_UNAVAILABLE", errorText(error));
+      });
   }
   const outcome = (await conversation.deliver(intent)).outcomes[0] as Outcome;
   const { delivery, messageId, code, reason = "" } = outcome;
