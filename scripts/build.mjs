@@ -1,5 +1,5 @@
 // Makes dist/: what runs in plain Node. `pi install git:…` runs this with no development dependencies.
-import { copyFileSync, existsSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 
 const require = createRequire(import.meta.url);
@@ -18,6 +18,5 @@ rmSync("dist", { recursive: true, force: true });
 buildSync({ ...shared, entryPoints: { federation: "federation/index.ts" } });
 copyFileSync("federation/api.d.ts", "dist/federation.d.ts");
 // Chunks stay directly in dist/, as broker/package-dir.ts needs.
-if (existsSync("cli/main.ts")) {
-  buildSync({ ...shared, entryPoints: { cli: "cli/main.ts" }, splitting: true, banner: { js: "#!/usr/bin/env node" } });
-}
+buildSync({ ...shared, entryPoints: { cli: "cli/main.ts" }, splitting: true, banner: { js: "#!/usr/bin/env node" } });
+chmodSync("dist/cli.js", 0o755);
