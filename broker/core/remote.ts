@@ -40,7 +40,9 @@ export interface RemoteRoute {
   /** Whether both sessions and both brokers are still the ones that exchanged the letter. */
   canContinue(local: Member, letter: LetterRecord): boolean;
   /** Tells this session where its question stands. */
-  tell(ask: LetterRecord, state: AskState, owed?: LetterRecord): void;
+  tell(ask: LetterRecord, state: AskState): void;
+  /** Asks the other broker to follow the waits on from this question, in search of a ring. */
+  probe(ask: LetterRecord, token: string, hops: number): void;
   /** False when the request could not be passed on. */
   withdraw(sender: Member, letter: LetterRecord): boolean;
 }

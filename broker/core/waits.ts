@@ -15,6 +15,7 @@ export class Waits {
 
   /** Notes whether the asker is blocked on its question. */
   set(asker: Member, askId: string, blocking: boolean): void {
+    if (asker.remote) return; // Its own broker keeps its waits.
     const ask = this.scope.ledger.letters.get(askId);
     if (!blocking || ask?.record.from !== asker.id || !ask.record.open) {
       this.end(asker, askId);
@@ -46,6 +47,17 @@ export class Waits {
     this.tell(asker, ask, "ring", owed);
   }
 
+  /** The waits on remote sessions that keep `owed` from being answered, each with the question that its asker owes. */
+  *remoteWaitsBehind(owed: Letter, seen = new Set<Member>()): Generator<Wait & { owed: Letter }> {
+    const member = this.scope.registry.get(owed.record.to);
+    if (!member || seen.has(member)) return;
+    seen.add(member);
+    for (const wait of this.waitsOf(member)) {
+      if (wait.ask.record.remote) yield { ...wait, owed };
+      else yield* this.remoteWaitsBehind(wait.ask, seen);
+    }
+  }
+
   closed(letter: Letter): void {
     const asker = this.scope.registry.get(letter.record.from);
     if (asker) this.end(asker, letter.record.id);
@@ -61,8 +73,7 @@ export class Waits {
   }
 
   waitingOn(member: Member, isVisible: (other: Member) => boolean): SessionInfo["waitingOn"] {
-    // A remote session does not say when it stops waiting.
-    if (member.waits.size === 0 || member.remote) return undefined;
+    if (member.waits.size === 0) return undefined;
     return this.waitsOf(member).flatMap(({ ask, since }) => {
       const asked = this.scope.registry.get(ask.record.to);
       return asked && isVisible(asked) ? [{ id: asked.id, since }] : [];
@@ -84,7 +95,7 @@ export class Waits {
     asker
       .connectionFor(messageId)
       ?.send({ type: "ask_update", messageId, state, owed: from && { messageId: owed.record.id, from } });
-    asker.remote?.tell(record, state, owed?.record);
+    asker.remote?.tell(record, state);
     if (state === "away" || state === "ring") this.end(asker, messageId);
   }
 

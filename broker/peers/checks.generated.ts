@@ -202,7 +202,16 @@ return function check(value) {
 const leaf22 = (() => {
 return function check(value) {
   return (
-    (((value === 'shown')) || ((value === 'reminded')) || ((value === 'unanswered')) || ((value === 'ring')))
+    (((value === 'shown')) || ((value === 'reminded')) || ((value === 'unanswered')))
+  )
+}
+})();
+const leaf23 = (() => {
+return function check(value) {
+  return (
+    Number.isInteger(value) &&
+    value <= 16 &&
+    value >= 1
   )
 }
 })();
@@ -223,6 +232,7 @@ export const CHECKS: unknown = new Map([
   ["peer_roster_resync", { required: [], fields: new Map([]) }],
   ["peer_send", { required: ["attempt","from","to","nonce","kind","text"], fields: new Map([["attempt", leaf6], ["from", { required: ["scope","id","endpoint"], fields: new Map([["scope", leaf12], ["id", leaf13], ["endpoint", leaf3]]) }], ["to", { required: ["id"], fields: new Map([["id", leaf13], ["endpoint", leaf3]]) }], ["nonce", leaf14], ["kind", leaf15], ["text", leaf16], ["replyTo", leaf17], ["retryOf", leaf17], ["waitMs", leaf18], ["provenance", leaf19]]) }],
   ["peer_send_result", { required: ["attempt","outcome"], fields: new Map([["attempt", leaf6], ["outcome", leaf20], ["resting", leaf21]]) }],
-  ["peer_ask_state", { required: ["by","messageId","state"], fields: new Map([["by", { required: ["scope","id"], fields: new Map([["scope", leaf12], ["id", leaf13]]) }], ["messageId", leaf17], ["state", leaf22], ["owed", leaf17]]) }],
+  ["peer_ask_state", { required: ["by","messageId","state"], fields: new Map([["by", { required: ["scope","id"], fields: new Map([["scope", leaf12], ["id", leaf13]]) }], ["messageId", leaf17], ["state", leaf22]]) }],
+  ["peer_ring_probe", { required: ["by","messageId","token","hops"], fields: new Map([["by", { required: ["scope","id"], fields: new Map([["scope", leaf12], ["id", leaf13]]) }], ["messageId", leaf17], ["token", leaf3], ["hops", leaf23]]) }],
   ["peer_withdraw", { required: ["by","messageId"], fields: new Map([["by", { required: ["scope","id"], fields: new Map([["scope", leaf12], ["id", leaf13]]) }], ["messageId", leaf17]]) }],
 ]);

@@ -123,8 +123,14 @@ export const PEER_FRAMES = {
     /** The asked session. */
     by: strict(session),
     messageId: qualifiedId,
-    state: oneOf("shown", "reminded", "unanswered", "ring"),
-    owed: optional(qualifiedId),
+    state: oneOf("shown", "reminded", "unanswered"),
+  }),
+  /** The asker is blocked on this question. `token` stands for the question that the search began at. */
+  peer_ring_probe: strict({
+    by: strict(session),
+    messageId: qualifiedId,
+    token: epoch,
+    hops: Type.Integer({ minimum: 1, maximum: LINK_LIMITS.ringHops }),
   }),
   peer_withdraw: strict({ by: strict(session), messageId: qualifiedId }),
 } satisfies Record<string, TSchema>;

@@ -13,6 +13,7 @@ import { Inbound } from "./inbound.ts";
 import { Outbound } from "./outbound.ts";
 import type { PeerConnection } from "./peer-connection.ts";
 import { LinkError, type LinkTerms, type PeerFrame } from "./protocol.ts";
+import { Rings } from "./rings.ts";
 
 /** A local scope that the link serves, and the public names of its two halves. */
 export interface Binding {
@@ -30,6 +31,7 @@ export class Link {
   readonly imports = new Imports(this);
   readonly inbound = new Inbound(this);
   readonly outbound: Outbound;
+  readonly rings: Rings;
   private readonly endpointEpochs = new WeakMap<object, string>();
 
   constructor(
@@ -47,6 +49,7 @@ export class Link {
       remoteAlias: binding.remoteScopeAlias,
     }));
     this.outbound = new Outbound(this, dispatches);
+    this.rings = new Rings(this);
     this.exports = new Exports(this);
     if (agreement.roster) this.exports.start();
   }
@@ -71,6 +74,7 @@ export class Link {
     else if (send && frame.type === "peer_send_result") this.outbound.conclude(frame);
     else if (conversation && frame.type === "peer_ask_state") this.outbound.progress(frame);
     else if (conversation && frame.type === "peer_withdraw") this.inbound.withdraw(frame);
+    else if (conversation && frame.type === "peer_ring_probe") this.rings.follow(frame);
     else if (roster && frame.type === "peer_roster_snapshot") this.imports.replace(frame);
     else if (roster && frame.type === "peer_roster_delta") this.imports.update(frame);
     else if (roster && frame.type === "peer_roster_resync") this.exports.resync();
@@ -79,6 +83,7 @@ export class Link {
 
   close(): void {
     this.exports.stop();
+    this.rings.close();
     this.outbound.close();
     this.imports.clear();
   }

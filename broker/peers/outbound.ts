@@ -99,6 +99,7 @@ export class Outbound {
     this.overdue.set(LINK_TIMES.resultMs);
     exports.introduce(to.binding, sender);
     peer.send({ ...prepared.frame, attempt: this.lastAttempt });
+    if (record.open) this.link.rings.watch();
     if (record.open && replyDeadline !== undefined) scope.waits.set(sender, id, true);
     return undefined;
   }
@@ -135,32 +136,31 @@ export class Outbound {
     scope.waits.report(letter);
   }
 
-  progress({ by, messageId, state, owed }: PeerFrame<"peer_ask_state">): void {
+  progress({ by, messageId, state }: PeerFrame<"peer_ask_state">): void {
     const asked = this.link.imports.get(by);
-    if (!asked) return;
-    const { ledger, registry, waits } = asked.binding.scope;
-    const ask = ledger.find(messageId);
-    if (!ask?.record.open || ask.record.to !== asked.member.id) return;
-    if (state !== "ring") {
-      ask.stage = state;
-      waits.report(ask);
-      return;
+    const ask = asked?.binding.scope.ledger.find(messageId);
+    if (!asked || !ask?.record.open || ask.record.to !== asked.member.id) return;
+    ask.stage = state;
+    asked.binding.scope.waits.report(ask);
+  }
+
+  /** The open questions to sessions that the peer lists. */
+  *openAsks(): Generator<{ scope: Scope; ask: Letter }> {
+    for (const { scope } of this.link.bindings) {
+      for (const ask of scope.ledger.allOpenAsks()) {
+        const origin = scope.registry.get(ask.record.to)?.remote?.info.federation?.originId;
+        if (origin === this.link.terms.remoteOrigin.id) yield { scope, ask };
+      }
     }
-    const asker = registry.get(ask.record.from);
-    const debt = ledger.find(owed ?? "");
-    const isOwed = debt?.record.open && debt.record.remote && debt.record.to === asker?.id;
-    if (isOwed && asker.waits.has(ask.record.id)) waits.release(asker, ask, debt);
   }
 
   /** No result can come now. A question or its answer may have gone with the link, so a later one revives no wait. */
   close(): void {
     this.overdue.clear();
-    for (const attempt of this.attempts.values()) this.report(attempt);
-    for (const { scope } of this.link.bindings) {
-      for (const ask of scope.ledger.allOpenAsks()) {
-        const origin = scope.registry.get(ask.record.to)?.remote?.info.federation?.originId;
-        if (origin === this.link.terms.remoteOrigin.id || this.byLetter.has(ask)) ask.stage = "away";
-      }
+    for (const { ask } of this.openAsks()) ask.stage = "away";
+    for (const attempt of this.attempts.values()) {
+      attempt.letter.stage = "away";
+      this.report(attempt);
     }
   }
 

@@ -37,7 +37,6 @@ export class RemoteSession implements RemoteRoute {
   }
 
   update(row: Row): void {
-    if (row.endpoint !== this.endpoint.endpointEpoch) this.member.waits.clear();
     this.endpoint.endpointEpoch = row.endpoint;
     this.info = this.describe(this.member.id, row);
     this.member.record = this.record(row);
@@ -61,13 +60,19 @@ export class RemoteSession implements RemoteRoute {
     return this.link.outbound.awaitResult(letter, answer);
   }
 
-  tell(ask: LetterRecord, state: AskState, owed?: LetterRecord): void {
+  tell(ask: LetterRecord, state: AskState): void {
     // The send's result and the roster say the rest.
-    if (state !== "shown" && state !== "reminded" && state !== "unanswered" && state !== "ring") return;
+    if (state !== "shown" && state !== "reminded" && state !== "unanswered") return;
     const asked = this.binding.scope.registry.get(ask.to);
     if (!asked || !ask.remote || !this.link.agreement.conversation || !this.canContinue(asked, ask)) return;
     const by = { scope: this.binding.localAlias, id: asked.id };
-    this.link.peer.send({ type: "peer_ask_state", by, messageId: ask.remote.id, state, owed: owed?.remote?.id });
+    this.link.peer.send({ type: "peer_ask_state", by, messageId: ask.remote.id, state });
+  }
+
+  probe({ remote, from }: LetterRecord, token: string, hops: number): void {
+    if (!remote || !this.link.agreement.conversation || this.link.peer.isBusy) return;
+    const by = { scope: this.binding.localAlias, id: from };
+    this.link.peer.send({ type: "peer_ring_probe", by, messageId: remote.id, token, hops });
   }
 
   withdraw(sender: Member, { remote, from }: LetterRecord): boolean {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { deliveryResult } from "../../message-results.ts";
-import { link, linkedPair, names, ROSTER_MS } from "./network.ts";
+import type { Peer } from "../support/memory/world.ts";
+import { type Json, link, linkedPair, Machine, names, ROSTER_MS } from "./network.ts";
 
 async function asking() {
   const pair = await linkedPair();
@@ -138,25 +139,30 @@ describe("a wait ends", () => {
     });
   });
 
-  test("when two sessions wait on each other", async () => {
-    const { laptop, ann, bob, asked } = await asking();
-    const askedBack = bob.ask("ann", "Which host?");
-    expect((await laptop.finish(asked, 0)).wait).toMatchObject({
-      end: "ring",
-      owed: { messageId: ann.mail[0].message.id },
-    });
-    await ann.reply("localhost");
-    expect((await askedBack).wait?.end).toBe("answered");
-  });
-
-  test("when only the other broker can see the whole ring", async () => {
-    const { laptop, server, ann, bob, asked } = await asking();
-    const bea = await server.join("bea");
-    void bob.ask("bea");
-    await laptop.pass(1);
-    void bea.ask("ann");
-    expect((await laptop.finish(asked, 0)).wait).toMatchObject({ end: "ring", owed: { from: { name: "bea" } } });
-    expect(ann.conversation.pending).toHaveLength(1);
+  test.each([
+    ["two sessions wait on each other", "a1 b1"],
+    ["a ring has local steps", "a1 a2 b1 b2"],
+    ["a ring crosses one link four times", "a1 b1 a2 b2"],
+    ["a ring spans three machines", "a1 b1 c1"],
+  ])("for one session alone when %s", async (_, ring) => {
+    const a = new Machine("a");
+    const machines = { a, b: new Machine("b", a.clock), c: new Machine("c", a.clock) };
+    const peers: Peer[] = [];
+    for (const name of ring.split(" ")) peers.push(await machines[name[0]].join(name));
+    for (const [one, other] of ["ab", "bc", "ca"]) await link(machines[one], machines[other]);
+    const ends: Json[] = [];
+    const ask = (n: number) =>
+      peers[n].ask(peers[(n + 1) % peers.length].options.name).then(({ wait }) => ends.push({ ...wait, n }));
+    for (let n = 1; n < peers.length; n++) void ask(n);
+    await a.pass(10_000);
+    expect(ends).toEqual([]);
+    void ask(0);
+    await a.pass(1000);
+    expect(ends).toHaveLength(1);
+    await a.pass(10_000);
+    expect(ends).toMatchObject([
+      { end: "ring", owed: { messageId: peers[ends[0].n].conversation.pending[0].message.id } },
+    ]);
   });
 });
 

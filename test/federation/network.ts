@@ -1,5 +1,3 @@
-import { DISPATCH_FILE } from "../../broker/core/remote.ts";
-import { Peers } from "../../broker/peers/peers.ts";
 import { PEER_FEATURES } from "../../broker/peers/protocol.ts";
 import { MemoryBroker } from "../support/memory/broker.ts";
 import { FakeClock } from "../support/memory/clock.ts";
@@ -12,15 +10,6 @@ export type Json = any;
 /** Long enough for a roster change to have crossed a link. */
 export const ROSTER_MS = 60;
 
-class LinkableBroker extends MemoryBroker {
-  override connect(): Pipe {
-    const { board } = this;
-    board.options.loadFederation ??= () => new Peers(board);
-    if (this.disk.list().some((file) => file.startsWith(DISPATCH_FILE))) board.federate();
-    return super.connect();
-  }
-}
-
 /** An installation: a broker and its sessions. Several share a clock. */
 export class Machine extends World {
   readonly origin: string;
@@ -29,7 +18,7 @@ export class Machine extends World {
     readonly name: string,
     clock = new FakeClock(),
   ) {
-    super(new LinkableBroker(clock), name[0]);
+    super(new MemoryBroker(clock), name[0]);
     this.origin = `install:${name}`;
   }
 

@@ -144,7 +144,8 @@ test("no value in any field of any frame disturbs the local sessions", async () 
       const frames: Json[] = [
         send({ kind: "ask", waitMs: 5, retryOf: "oqm1.a", provenance: { type: "person" } }),
         { ...delta([row("fay", { contextPct: 1 })]), left: [by] },
-        { type: "peer_ask_state", by, messageId: "oqm1.a", state: "ring", owed: "oqm1.b" },
+        { type: "peer_ask_state", by, messageId: "oqm1.a", state: "shown" },
+        { type: "peer_ring_probe", by, messageId: "oqm1.a", token: "t", hops: 1 },
         { type: "peer_withdraw", by, messageId: "oqm1.a" },
       ];
       const frame = structuredClone(frames[which % frames.length]);

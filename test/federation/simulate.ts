@@ -1,0 +1,4 @@
+import { commandLine } from "../simulation/seeds.ts";
+import { LinkedSimulation } from "./simulation.ts";
+
+await commandLine((stage) => new LinkedSimulation(stage));
