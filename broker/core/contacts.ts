@@ -37,23 +37,24 @@ export class Contacts {
   establish(record: LetterRecord): void {
     const [sender, recipient] = this.ends(record);
     if (!sender || !recipient) return;
-    const needsBaseline =
-      isAware(sender) && this.watermark(sender, recipient)?.seen === undefined && !record.peerCompaction;
+    // A staged watermark is a baseline too. Moving it for a repeated send would swallow a notice.
+    const needsBaseline = isAware(sender) && !this.watermark(sender, recipient);
     const needsStage = record.senderGeneration !== undefined && !this.watermark(recipient, sender);
     if (needsBaseline) this.set(sender, recipient, { seen: this.generationOf(recipient) });
     if (needsStage) this.set(recipient, sender, { staged: record.senderGeneration });
-    if (!needsBaseline && !needsStage) return;
-    try {
-      this.state.journal.flush();
-    } catch (error) {
-      this.scope.env.log(`A contact baseline is not yet on the disk: ${errorText(error)}`);
-    }
+    if (needsBaseline || needsStage) this.flushBaselines();
   }
 
   noticeForRecipient(record: LetterRecord): PeerCompaction | undefined {
     if (record.senderGeneration === undefined) return undefined;
     const [sender, recipient] = this.ends(record);
-    const notice = sender && recipient && isAware(recipient) && this.notice(recipient, sender, record.senderGeneration);
+    if (!sender || !recipient) return undefined;
+    // The broker that accepted the letter was killed before it could stage this, or the letter is inherited.
+    if (!this.watermark(recipient, sender)) {
+      this.set(recipient, sender, { staged: record.senderGeneration });
+      this.flushBaselines();
+    }
+    const notice = isAware(recipient) && this.notice(recipient, sender, record.senderGeneration);
     return notice ? this.describe(notice) : undefined;
   }
 
@@ -73,6 +74,14 @@ export class Contacts {
   describe(notice: PeerCompaction): PeerCompaction {
     const peer = this.scope.registry.get(notice.peerSessionId);
     return { ...notice, peerName: peer?.name, contextPct: peer?.presence?.contextPct };
+  }
+
+  private flushBaselines(): void {
+    try {
+      this.state.journal.flush();
+    } catch (error) {
+      this.scope.env.log(`A contact baseline is not yet on the disk: ${errorText(error)}`);
+    }
   }
 
   private notice(observer: Member, peer: Member, generation: number): PeerCompaction | undefined {

@@ -29,6 +29,7 @@ export class Ledger implements JournalModel<MailRecord> {
   heldBytes = 0;
   /** The journal file still has bodies that have left their mailboxes. */
   hasDeadBodies = false;
+  private accepted = 0;
   private readonly byQualifiedId = new Map<string, Letter>();
   private readonly openAsks = new LettersBySender();
   private readonly settled = new LettersBySender();
@@ -53,6 +54,7 @@ export class Ledger implements JournalModel<MailRecord> {
         break;
       case "inherit":
         for (const letter of this.known(record.ids)) this.moveTo(letter, record.heir);
+        this.registry.get(record.heir)?.mailbox.sort();
         break;
       case "outcome":
         this.conclude(record.id, record.outcome, record.at);
@@ -101,9 +103,20 @@ export class Ledger implements JournalModel<MailRecord> {
 
   private putMember(record: MemberRecord): Member {
     const member = this.registry.get(record.identity.id) ?? new Member(record);
+    if (member.record.identity.piSessionId !== record.identity.piSessionId) this.leaveHistory(member);
     member.record = record;
     this.registry.put(member);
     return member;
+  }
+
+  /** A new Pi session under a stable ID has not seen what the last one was shown. */
+  private leaveHistory(member: Member): void {
+    for (const { record } of member.mailbox.held) record.possibleRepeat = record.offered;
+    for (const ask of this.openAsks.all()) {
+      if (ask.record.to !== member.id || !ask.record.end) continue;
+      ask.record.leftIn ??= member.record.identity.piSessionId;
+      ask.stage = undefined;
+    }
   }
 
   private addLetter(record: LetterRecord, body: string | undefined): void {
@@ -113,7 +126,8 @@ export class Ledger implements JournalModel<MailRecord> {
       this.end({ id: record.id, as: "expired" }, record.acceptedAt);
       this.forget(earlier);
     }
-    const letter: Letter = { record, body, bytes: body === undefined ? 0 : Buffer.byteLength(body), stage: undefined };
+    const bytes = body === undefined ? 0 : Buffer.byteLength(body);
+    const letter: Letter = { record, body, bytes, sequence: this.accepted++, stage: undefined };
     this.letters.set(record.id, letter);
     if (record.remote) this.byQualifiedId.set(record.remote.id, letter);
     if (record.open) this.openAsks.add(letter);
@@ -186,9 +200,6 @@ export class Ledger implements JournalModel<MailRecord> {
     letter.record.possibleRepeat = letter.record.offered;
     letter.stage = undefined;
     this.recipientOf(letter).mailbox.add(letter);
-    // A snapshot lists letters in this order, and so rebuilds the heir's mailbox in it.
-    this.letters.delete(letter.record.id);
-    this.letters.set(letter.record.id, letter);
   }
 
   private settleIfDone(letter: Letter, at: number): void {

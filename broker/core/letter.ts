@@ -18,6 +18,8 @@ export interface LetterRecord {
   possibleRepeat?: boolean;
   /** An ask that still waits for its answer. */
   open?: boolean;
+  /** The Pi session that has this ask, once another has used its recipient's ID. */
+  leftIn?: string;
   withdrawn?: boolean;
   /** How it left the mailbox. */
   end?: "released" | Removal;
@@ -49,6 +51,8 @@ export interface Letter {
   /** JSON text of the sender's card and frame. Dropped when the letter leaves the mailbox. */
   body: string | undefined;
   readonly bytes: number;
+  /** Its place in the order of acceptance. */
+  readonly sequence: number;
   /** The recipient's last report. Not journaled: a reconnecting recipient reports again. */
   stage: Extract<AskState, "received" | "shown" | "reminded" | "unanswered" | "away"> | "resting" | undefined;
 }

@@ -26,6 +26,15 @@ export class Mailbox {
     this.acknowledge(letter);
   }
 
+  /** Puts inherited mail where it belongs in the order of acceptance. */
+  sort(): void {
+    for (const letters of [this.held, this.unsent]) {
+      const sorted = [...letters].sort((a, b) => a.sequence - b.sequence);
+      letters.clear();
+      for (const letter of sorted) letters.add(letter);
+    }
+  }
+
   hasRoomFor(bytes: number): boolean {
     return this.held.size < LIMITS.mailboxMessages && this.bytes + bytes <= LIMITS.mailboxBytes;
   }

@@ -33,10 +33,10 @@ export class Membership {
     checkName(presence.name);
     const holder = this.scope.registry.get(identity.id);
     const held = holder?.record.identity;
-    // A runtime that was frozen while a newer one took its ID must not take it back.
-    if (rejoining && holder?.connection && held && held.endpointEpoch !== identity.endpointEpoch) {
-      if (held.startedAt >= identity.startedAt) throw replaced(identity.id);
-    }
+    if (!holder?.connection || !held || held.endpointEpoch === identity.endpointEpoch) return;
+    // An older runtime must not take the ID back, whether it was frozen or its registration was overtaken.
+    if (held.startedAt > identity.startedAt || (rejoining && held.startedAt === identity.startedAt))
+      throw replaced(identity.id);
   }
 
   join(connection: Connection, { identity, presence }: Frame<"register">): Member {
@@ -63,14 +63,7 @@ export class Membership {
     member.expected = false;
     member.lastActivity = scope.clock.now();
 
-    // A new Pi session under a stable ID has never seen the questions that the last one was shown.
-    const newHistory = earlier !== undefined && earlier.identity.piSessionId !== identity.piSessionId;
-    if (earlier) {
-      scope.waits.reportOwedBy(member, (ask) => {
-        if (newHistory && ask.record.end) ask.stage = "away";
-      });
-    }
-    if (newHistory) this.inherit(member, member);
+    if (earlier) scope.waits.reportOwedBy(member);
     this.inheritByName(member);
     return member;
   }
@@ -196,6 +189,7 @@ export class Membership {
     } catch (error) {
       this.scope.env.log(`Mail stays with its departed recipient: ${errorText(error)}`);
     }
+    this.scope.waits.breakRings(heir);
   }
 
   private store(member: MemberRecord): void {

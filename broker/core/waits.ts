@@ -22,8 +22,13 @@ export class Waits {
       return;
     }
     if (!asker.waits.has(askId)) asker.waits.set(askId, ask.record.acceptedAt);
-    for (let ring = this.findRing(asker); ring; ring = this.findRing(asker)) this.break(ring);
+    this.breakRings(asker);
     this.scope.roster.changed(asker);
+  }
+
+  /** Call when a member has begun to wait, or has come to owe an answer. */
+  breakRings(member: Member): void {
+    for (let ring = this.findRing(member); ring; ring = this.findRing(member)) this.break(ring);
   }
 
   /** Tells an asker that has just connected where one of its questions stands. */
@@ -64,12 +69,8 @@ export class Waits {
   }
 
   /** Reports on every question that `member` owes, after it has left for good or come back. */
-  reportOwedBy(member: Member, change?: (ask: Letter) => void): void {
-    for (const ask of this.scope.ledger.allOpenAsks()) {
-      if (ask.record.to !== member.id) continue;
-      change?.(ask);
-      this.report(ask);
-    }
+  reportOwedBy(member: Member): void {
+    for (const ask of this.scope.ledger.allOpenAsks()) if (ask.record.to === member.id) this.report(ask);
   }
 
   waitingOn(member: Member, isVisible: (other: Member) => boolean): SessionInfo["waitingOn"] {
@@ -86,6 +87,7 @@ export class Waits {
     if (!asked || !(asked.online || asked.mayReturn || asked.role === "mailbox")) return "away";
     const asker = asked.remote && this.scope.registry.get(record.from);
     if (asker && !asked.remote?.canContinue(asker, record)) return "away";
+    if (!stage && record.leftIn !== undefined && record.leftIn !== asked.record.identity.piSessionId) return "away";
     return stage === "resting" ? "received" : (stage ?? (record.end ? "shown" : "queued"));
   }
 
