@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { tryProcessLock } from "../broker/process-lock.ts";
 import type { Conversation } from "../conversation/conversation.ts";
 import { unlessAborted } from "../conversation/patience.ts";
 import { type Incoming, ParleyError } from "../types.ts";
 import { type Call, remark } from "./call.ts";
 import { type Options, timeoutMs } from "./commands.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
+import { tryLock } from "./lock.ts";
 import { mailJson, mailText, shellWord } from "./mail-text.ts";
 import { type Mailbox, neededMailbox, participate } from "./participant.ts";
 import { listed, ShownMail } from "./shown-mail.ts";
@@ -15,23 +15,20 @@ import { listed, ShownMail } from "./shown-mail.ts";
 const OTHER_READER_MS = 3000;
 const OTHER_READER_POLL_MS = 25;
 
+/** It handles no signal: what it has not printed is still with the broker, whenever it is ended. */
 export async function inbox(call: Call): Promise<void> {
   const mailbox = neededMailbox(call, "inbox");
   const limit = limitOf(call.options);
   const waitMs = timeoutMs(call.options);
   const waits = call.options.wait || waitMs !== undefined;
   const shown = new ShownMail(call.config, mailbox);
-  const patience = new AbortController();
-  call.signal.addEventListener("abort", () => patience.abort());
-  if (waitMs || !waits) setTimeout(() => patience.abort(), waitMs ?? OTHER_READER_MS);
-  const gaveUp = (reason: string): Failure =>
-    call.signal.aborted
-      ? new Failure(EXIT.failed, "E_CANCELLED", "Interrupted. Unread mail is kept.")
-      : new Failure(EXIT.timeout, "E_TIMEOUT", reason);
+  const patienceMs = waits ? waitMs : OTHER_READER_MS;
+  const patience = patienceMs === undefined ? undefined : AbortSignal.timeout(patienceMs);
+  const gaveUp = (reason: string): Failure => new Failure(EXIT.timeout, "E_TIMEOUT", reason);
 
   // Readers take turns, so that each message is shown once. The lock goes when this process does.
-  while (!tryProcessLock(join(shown.dir, "reader.lock"))) {
-    if (patience.signal.aborted) throw gaveUp("Another inbox is reading this mailbox, and takes its mail.");
+  while (!(await tryLock(join(shown.dir, "reader.lock")))) {
+    if (patience?.aborted) throw gaveUp("Another inbox is reading this mailbox, and takes its mail.");
     await sleep(OTHER_READER_POLL_MS);
   }
   const earlier = shown.all();
@@ -39,12 +36,11 @@ export async function inbox(call: Call): Promise<void> {
     let taken = 0;
     for (;;) {
       // The broker answers only after it has taken our releases, and has sent whatever mail it can.
-      await unlessAborted(call.signal, conversation.client.request("ping", {}));
-      if (call.signal.aborted) throw gaveUp("");
+      await conversation.client.request("ping", {});
       const mail = conversation.inbox.waiting.slice(0, limit - taken);
       if (mail.length === 0) {
         if (taken > 0 || !waits) break;
-        if (!(await unlessAborted(patience.signal, arrival(conversation)))) throw gaveUp("No mail came in time.");
+        if (!(await unlessAborted(patience, arrival(conversation)))) throw gaveUp("No mail came in time.");
       } else if (taken === 0) for (const { id, kind } of earlier) if (kind !== "ask") shown.remove(id);
       for (const incoming of mail) {
         await show(call, mailbox, shown, incoming);

@@ -8,6 +8,7 @@ import { askBroker, diagnose, findingsText, healthFindings, runningBroker, STUCK
 import { errorText } from "../types.ts";
 import type { Call } from "./call.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
+import { tryLock } from "./lock.ts";
 
 const EXIT_WITHIN_MS = 30_000;
 const EXIT_POLL_MS = 10;
@@ -46,7 +47,7 @@ async function restart(call: Call): Promise<void> {
   const { paths } = config;
   call.checkEnabled();
   // Held, so that the next broker comes from this package and not from whichever session redials first.
-  const release = (await import("../broker/process-lock.ts")).tryProcessLock(paths.startupLock);
+  const release = await tryLock(paths.startupLock);
   const stopped = await stopRunning(paths);
   const { signal } = new AbortController();
   try {
