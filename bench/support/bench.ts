@@ -33,15 +33,25 @@ export class Bench {
     this.#cleanUps.push(cleanUp);
   }
 
+  /** For a part of a suite that is slow to set up. Set BENCH_PART to a pattern to run only some. */
+  wants(part: string): boolean {
+    return new RegExp(process.env.BENCH_PART ?? "", "i").test(part);
+  }
+
   /** Prints the medians of alternating rounds, after one round of each that only warms up. */
-  async compare({ name, unit, ours, baseline, baselineName = "floor", atMost, atLeast }: Row): Promise<void> {
-    if (!ONLY.test(name)) return;
+  async compare(row: Row): Promise<void> {
+    if (!ONLY.test(row.name)) return;
     const rounds: [number, number][] = [];
-    for (let round = 0; round <= ROUNDS; round++) rounds.push([await ours(), await baseline()]);
-    const [mine, base] = [0, 1].map((side) => median(rounds.slice(1).map((pair) => pair[side] as number))) as [
-      number,
-      number,
-    ];
+    for (let round = 0; round <= ROUNDS; round++) rounds.push([await row.ours(), await row.baseline()]);
+    const counted = rounds.slice(1);
+    this.print(row, median(counted.map(([mine]) => mine)), median(counted.map(([, base]) => base)));
+  }
+
+  print(
+    { name, unit, baselineName = "floor", atMost, atLeast }: Omit<Row, "ours" | "baseline">,
+    mine: number,
+    base: number,
+  ): void {
     const ratio = mine / base;
     const met = ratio <= (atMost ?? Infinity) && ratio >= (atLeast ?? 0);
     const target = atMost ? `≤ ${atMost}×` : atLeast ? `≥ ${atLeast}×` : "";
