@@ -29,7 +29,7 @@ export function prepareConversation(to: RemoteSession, sender: Member, send: Fra
   const thread = message.replyTo === undefined ? undefined : ledger.find(message.replyTo)?.record;
   if (thread && !to.canContinue(sender, thread)) {
     return {
-      code: "E_TARGET_REBOUND",
+      code: "E_REPLY_TARGET",
       reason: `The thread of message ${thread.id} has ended: a session or a broker at one end has restarted since. Use send, without replyTo, to reach ${quoteName(to.member)}.`,
     };
   }

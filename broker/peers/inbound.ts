@@ -64,7 +64,8 @@ export class Inbound {
     // Hidden, absent and unknown sessions get one answer, so that the peer learns nothing of them.
     if (!recipient || !this.link.exports.covers(recipient)) return "E_TARGET_DISCONNECTED";
     const { endpointEpoch } = this.link.endpointOf(binding, recipient);
-    if ((send.to.endpoint ?? endpointEpoch) !== endpointEpoch) return "E_TARGET_REBOUND";
+    if ((send.to.endpoint ?? endpointEpoch) !== endpointEpoch)
+      return send.replyTo ? "E_REPLY_TARGET" : "E_TARGET_REBOUND";
     const incarnations = send.to.endpoint === undefined ? undefined : sender.incarnationsWith(recipient);
     if (!incarnations && (send.kind !== "note" || send.replyTo)) return "E_SEND_UNSUPPORTED";
     const thread = scope.ledger.find(send.replyTo ?? "");

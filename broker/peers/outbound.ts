@@ -23,12 +23,11 @@ const DRAINING_MS = 3000;
 const REFUSALS: Record<Extract<Result["outcome"], `E_${string}`>, string> = {
   E_MAILBOX_FULL: "has too much unread mail or too many open questions. Try again once it has caught up.",
   E_NOT_CONNECTED: "could not be reached while its link caught up. It is safe to send again.",
-  E_REPLY_TARGET: "no longer has that thread. Send a new message without replyTo.",
+  E_REPLY_TARGET: "has restarted, or no longer has that thread. Use send, without replyTo, to reach it.",
   E_SEND_UNSUPPORTED: "takes plain sends only: no asks, replies or threads.",
   E_STORAGE: "did not get it, because its broker could not store it.",
   E_TARGET_DISCONNECTED: "is offline, and nothing is queued across a link.",
-  E_TARGET_REBOUND:
-    "was restarted or replaced, so nothing was delivered. Send again, without replyTo, to reach the new one.",
+  E_TARGET_REBOUND: "was restarted or replaced, so nothing was delivered. Send again to reach the new one.",
 };
 
 interface Attempt {
@@ -132,6 +131,9 @@ export class Outbound {
       const closed = outcome.delivery === "failed" ? letter.record.id : letter.record.answers;
       if (closed) scope.courier.ended(closed);
     } else letter.stage = "away";
+    // An asker that was told "unknown" is still waiting.
+    const asker = !attempt.answer && letter.record.kind === "ask" && scope.registry.get(letter.record.from);
+    if (asker && outcome?.delivery === "failed") scope.waits.restate(asker, letter.record.id);
     this.report(attempt);
     scope.waits.report(letter);
   }

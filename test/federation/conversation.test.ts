@@ -139,6 +139,16 @@ describe("a wait ends", () => {
     });
   });
 
+  test("when the question is refused after its outcome was called unknown", async () => {
+    const { laptop, server, ann, relay } = await linkedPair();
+    server.broker.disk.fill();
+    relay.stall();
+    const asked = ann.ask("bob");
+    await laptop.pass(9000);
+    relay.flow();
+    expect((await laptop.finish(asked, 0)).wait?.end).toBe("failed");
+  });
+
   test.each([
     ["two sessions wait on each other", "a1 b1"],
     ["a ring has local steps", "a1 a2 b1 b2"],
@@ -186,13 +196,15 @@ describe("a thread", () => {
       await pair[which].restartBroker();
       await link(pair.laptop, pair.server);
     }
+    // The first may leave before the roster has caught up, and the other broker then refuses it.
     for (const wait of [0, ROSTER_MS]) {
       await pair.laptop.pass(wait);
-      expect(await pair.bob.reply("8443")).toMatchObject({
-        code: "E_TARGET_REBOUND",
+      expect(await pair.bob.send({}, "8443", { kind: "answer", replyTo: pair.question.id })).toMatchObject({
+        code: "E_REPLY_TARGET",
         reason: expect.stringContaining("without replyTo"),
       });
     }
+    expect(pair.bob.conversation.pending).toEqual([]);
     expect(pair.ann.texts).not.toContain("8443");
     expect(await pair.bob.send("ann", "8443")).toMatchObject({ delivery: "delivered" });
   });
