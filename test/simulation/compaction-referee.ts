@@ -57,7 +57,8 @@ export class CompactionReferee {
       if (!isContact || peerSessionId !== peer.seat.id || generation > happened || previousGeneration >= generation)
         this.stage.violated("false-notice", `${JSON.stringify(notice)} to ${about}`);
     }
-    if (!isContact) return;
+    // Inherited mail was a contact with somebody else.
+    if (!isContact || (!notice && observer.seat.machine.inherited.has(fate.id))) return;
     const pair = `${observer.label} ${peer.label}`;
     const known = Math.max(this.#known.get(pair) ?? happened, notice?.generation ?? 0);
     this.#known.set(pair, known);

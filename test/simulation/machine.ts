@@ -13,7 +13,8 @@ const MAX_START_MS = 400;
 export class Machine {
   readonly disk = new MemoryDisk();
   broker: { process: Process; board: Switchboard } | undefined;
-  diskWasFull = false;
+  /** The IDs of the mail that has passed to an heir. */
+  readonly inherited = new Set<string>();
 
   constructor(
     private readonly stage: Stage,
@@ -58,7 +59,6 @@ export class Machine {
 
   fillDisk(ms: number): void {
     this.stage.log(this.name, `has a full disk for ${ms} ms`);
-    this.diskWasFull = true;
     this.disk.fill();
     this.stage.clock.after(ms, () => this.disk.mend());
   }
@@ -103,6 +103,8 @@ export class Machine {
         const whole = process.survives("in an append");
         disk.append(name, whole ? data : data.subarray(0, stage.random.below(data.length)));
         if (whole && stage.options.trace) stage.log(this.name, `appends ${data.toString().trim()}`);
+        const inheritance = whole && /"op":"inherit","ids":(\[.*?\])/.exec(data.toString());
+        if (inheritance) for (const id of JSON.parse(inheritance[1] as string)) this.inherited.add(id);
         process.survives("after an append");
       },
       truncate: (name, length) => atomic("truncation", () => disk.truncate(name, length)),

@@ -24,7 +24,7 @@ export interface Fate {
   showings: { reader: Session; history: History; incoming: Incoming }[];
 }
 
-/** Holds the product to its promise. It knows only what participants see, and never looks inside a broker. */
+/** Holds the product to its promise. It knows what participants see and which mail was inherited, and no more. */
 export class Referee {
   readonly fates = new Map<string, Fate>();
   readonly compactions: CompactionReferee;
@@ -155,10 +155,7 @@ export class Referee {
 
   #judgeHistory({ entries }: History, reader: Session): void {
     const seen = new Set<string>();
-    const latest = new Map<string, Fate>();
-    const mayInherit = [...this.#histories.values()].some(
-      ({ seat }) => seat.name === reader.seat.name && seat.id !== reader.seat.id,
-    );
+    const latest = new Map<Session, Fate>();
     for (const incoming of entries.flatMap(({ event }) => (event.type === "received" ? event.mail : []))) {
       const { id, kind } = incoming.message;
       const fate = this.fateOf(reader, incoming);
@@ -166,12 +163,11 @@ export class Referee {
       seen.add(id);
       // The call that waits for an answer returns it ahead of the mail that is still to be shown.
       if (!fate || kind === "answer") continue;
-      // Mail for another ID may be inherited after the heir has seen its own.
-      const stream = fate.sender.label + (mayInherit ? JSON.stringify(fate.intent.to) : "");
-      const before = latest.get(stream);
-      if (before && before.order > fate.order)
+      const before = latest.get(fate.sender);
+      if (!before || before.order < fate.order) latest.set(fate.sender, fate);
+      // Mail that waited for another ID may be inherited after the heir has seen its own.
+      else if (before !== fate && !reader.seat.machine.inherited.has(id))
         this.stage.violated("order", `${reader.label} was shown ${before.id} before ${id}`);
-      latest.set(stream, fate);
     }
   }
 }
