@@ -54,6 +54,28 @@ test("a ring that an inherited question closes is broken", async () => {
   expect((await world.finish(first)).wait?.end).toBe("ring");
 });
 
+test("a fork is not told that a message failed while its parent is still sending it", async () => {
+  const world = new World();
+  const [parent] = await world.joinAll("parent", "b");
+  parent.pipe.toBroker.stall();
+  void parent.begin({ to: { to: "b" } });
+  const store = new MemoryStore();
+  store.events.push(...parent.store.past());
+  const fork = await world.join({ name: "fork", store });
+  expect(fork.texts).toEqual([expect.stringContaining("may or may not")]);
+});
+
+test.each(["cancel", "replacement"])("a %s whose result is lost ends the wait on its question", async (how) => {
+  const world = new World();
+  const [a] = await world.joinAll("a", "b");
+  const asking = a.ask("b");
+  await world.pass();
+  const { messageId } = a.conversation.asks.open[0];
+  a.freeze();
+  void (how === "cancel" ? a.conversation.cancel(messageId) : a.begin({ to: { to: "b" }, supersedes: messageId }));
+  expect((await world.finish(asking)).wait?.end).toBe("aborted");
+});
+
 /** Sends, and kills the broker with the letter stored and the baselines of the contact not. */
 async function sendAndCrash(world: World, from: Peer, to: string) {
   const { broker } = world;

@@ -52,7 +52,7 @@ const MUTATIONS: [string, string, string, string][] = [
     "scope.hasAccepted(message.id) ||",
     "",
   ],
-  ["all scopes share one mailbox", "broker/core/switchboard.ts", "digest(JSON.stringify(id))", 'digest("")'],
+  ["all scopes share one journal", "broker/core/scope.ts", "key + MAIL_FILE_SUFFIX", '"all" + MAIL_FILE_SUFFIX'],
   ["a ring of waits is not broken", "broker/core/waits.ts", "if (asked === start) return [wait];", ""],
   [
     "a compaction is counted each time that it is reported",
