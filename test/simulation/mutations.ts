@@ -8,66 +8,93 @@ import { PACKAGE_DIR } from "../../broker/package-dir.ts";
 const MAX_SEEDS = "2000";
 const COPIED = /^(broker|conversation|test|package\.json|tsconfig\.json|.*\.ts)$/;
 
-/** What is broken, in which file, the code, and what replaces it. */
-const MUTATIONS: [string, string, string, string][] = [
-  [
-    "mail is released before the session has a file",
-    "conversation/inbox.ts",
-    "if (this.history.store.keeps(ids[0] as string))",
-    "if (true)",
-  ],
-  [
-    "the receiver does not look for a repeat in its history",
-    "conversation/inbox.ts",
-    "this.history.tracker.get(id) !== undefined",
-    "false",
-  ],
-  [
-    "an offer is not journaled before it leaves",
-    "broker/core/courier.ts",
-    'this.scope.commit({ op: "offer", ids })',
-    'this.scope.ledger.apply({ op: "offer", ids })',
-  ],
-  [
-    "a torn tail is not cut off",
-    "broker/store/journal.ts",
-    "if (this.raggedEnd) this.disk.truncate(this.name, this.size);",
-    "",
-  ],
-  [
-    "a reconnect sends what is outstanding in reverse",
-    "broker/client/outstanding.ts",
-    "of this.entries.values()) this.unsent.add",
-    "of [...this.entries.values()].reverse()) this.unsent.add",
-  ],
-  [
-    "a send with no verdict is called failed",
-    "broker/client.ts",
-    'delivery: "unknown", code: "E_DELIVERY_UNKNOWN"',
-    'delivery: "failed", code: "E_DELIVERY_UNKNOWN"',
-  ],
-  [
-    "the broker does not recognise a send that is repeated",
-    "broker/core/admission.ts",
-    "scope.hasAccepted(message.id) ||",
-    "",
-  ],
-  ["all scopes share one journal", "broker/core/scope.ts", "key + MAIL_FILE_SUFFIX", '"all" + MAIL_FILE_SUFFIX'],
-  ["a ring of waits is not broken", "broker/core/waits.ts", "if (asked === start) return [wait];", ""],
-  [
-    "a compaction is counted each time that it is reported",
-    "broker/core/compaction.ts",
-    "!events.includes(event)",
-    "true",
-  ],
+/** Each names the rule that the referee must then find broken: a mutant that only crashes proves nothing. */
+const MUTATIONS = [
+  {
+    name: "mail is released before the session has a file",
+    rule: "lost",
+    file: "conversation/inbox.ts",
+    code: "if (this.history.store.keeps(ids[0] as string))",
+    replacement: "if (true)",
+  },
+  {
+    name: "a torn tail is not cut off",
+    rule: "lost",
+    file: "broker/store/journal.ts",
+    code: "if (this.raggedEnd) this.disk.truncate(this.name, this.size);",
+    replacement: "",
+  },
+  {
+    name: "the receiver does not look for a repeat in its history",
+    rule: "twice",
+    file: "conversation/inbox.ts",
+    code: "this.history.tracker.get(id) !== undefined",
+    replacement: "false",
+  },
+  {
+    name: "an offer is not journaled before it leaves",
+    rule: "refused-but-shown",
+    file: "broker/core/courier.ts",
+    code: 'this.scope.commit({ op: "offer", ids })',
+    replacement: 'this.scope.ledger.apply({ op: "offer", ids })',
+  },
+  {
+    name: "a send with no verdict is called failed",
+    rule: "refused-but-shown",
+    file: "broker/client.ts",
+    code: 'delivery: "unknown", code: "E_DELIVERY_UNKNOWN"',
+    replacement: 'delivery: "failed", code: "E_DELIVERY_UNKNOWN"',
+  },
+  {
+    name: "a reconnect sends what is outstanding in reverse",
+    rule: "order",
+    file: "broker/client/outstanding.ts",
+    code: "of this.entries.values()) this.unsent.add",
+    replacement: "of [...this.entries.values()].reverse()) this.unsent.add",
+  },
+  {
+    name: "all scopes are one",
+    rule: "scope",
+    file: "broker/core/switchboard.ts",
+    code: "digest(JSON.stringify(id))",
+    replacement: 'digest("")',
+  },
+  {
+    name: "a ring of waits is not broken",
+    rule: "stall",
+    file: "broker/core/waits.ts",
+    code: "if (asked === start) return [wait];",
+    replacement: "",
+  },
+  {
+    name: "a compaction is counted each time that it is reported",
+    rule: "false-notice",
+    file: "broker/core/compaction.ts",
+    code: "!events.includes(event)",
+    replacement: "true",
+  },
+  {
+    name: "a reader is not told of its sender's compaction",
+    rule: "lost-notice",
+    file: "broker/client.ts",
+    code: "if (peerCompaction) incoming.peerCompaction = peerCompaction;",
+    replacement: "",
+  },
+  {
+    name: "released mail is not removed from the journal",
+    rule: "kept",
+    file: "broker/core/scope.ts",
+    code: "this.journal.rewrite();",
+    replacement: "",
+  },
 ];
 
 const copy = mkdtempSync(join(tmpdir(), "parley-mutant-"));
 
-function simulate(seeds: string): { passed: boolean; finding?: string; output: string } {
-  const args = ["--import", "tsx", "test/simulation/run.ts", seeds, "--bail"];
+function simulate(...options: string[]): { passed: boolean; finding?: string; output: string } {
+  const args = ["--import", "tsx", "test/simulation/run.ts", ...options];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: copy, encoding: "utf8" });
-  return { passed: status === 0, finding: /^seed \d+: (?!exception).*/.exec(stdout)?.[0], output: stdout + stderr };
+  return { passed: status === 0, finding: /^seed \d+: .*/.exec(stdout)?.[0], output: stdout + stderr };
 }
 
 try {
@@ -76,13 +103,12 @@ try {
   symlinkSync(join(PACKAGE_DIR, "node_modules"), join(copy, "node_modules"), "junction");
 
   let lastSeed = 1;
-  for (const [name, file, code, replacement] of MUTATIONS) {
+  for (const { name, rule, file, code, replacement } of MUTATIONS) {
     const path = join(copy, file);
     const source = readFileSync(path, "utf8");
     if (source.split(code).length !== 2) throw new Error(`${file} must contain this exactly once: ${code}`);
     writeFileSync(path, source.replace(code, replacement));
-    // A mutant that only crashes says nothing about the referee.
-    const { finding, output } = simulate(MAX_SEEDS);
+    const { finding, output } = simulate(MAX_SEEDS, "--find", rule);
     writeFileSync(path, source);
     console.log(`${finding ? "caught" : "MISSED"}: ${name}\n  ${finding ?? output}`);
     if (finding) lastSeed = Math.max(lastSeed, Number(/\d+/.exec(finding)));

@@ -15,28 +15,29 @@ export async function runSeed(seed: number, options: RunOptions = {}, create = o
   return stage;
 }
 
-/** Each failure is the first violation of one seed. */
-export async function runSeeds(first: number, count: number, create = oneBroker, stopAfter = Infinity) {
+/** Each failure is the first violation of one seed. With `rule`, only the first violation of that rule counts. */
+export async function runSeeds(first: number, count: number, create = oneBroker, rule?: string) {
   const failures: { seed: number; violation: string }[] = [];
   const tally: Record<string, number> = {};
   let points = 0;
-  for (let seed = first; seed < first + count && failures.length < stopAfter; seed++) {
+  for (let seed = first; seed < first + count && !(rule && failures.length > 0); seed++) {
     const stage = await runSeed(seed, {}, create);
-    if (stage.violations[0]) failures.push({ seed, violation: stage.violations[0] });
+    const violation = stage.violations.find((text) => !rule || text.startsWith(`${rule}:`));
+    if (violation) failures.push({ seed, violation });
     for (const [what, times] of Object.entries(stage.tally)) tally[what] = (tally[what] ?? 0) + times;
     points += stage.points;
   }
   return { failures, tally, points };
 }
 
-/** Takes `[COUNT] [--from SEED] [--bail] [--tally]`, or `--seed SEED` to print all that happens in one run. */
+/** Takes `[COUNT] [--from SEED] [--find RULE] [--tally]`, or `--seed SEED` to print all that happens in one run. */
 export async function commandLine(create = oneBroker): Promise<void> {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
       seed: { type: "string" },
       from: { type: "string", default: "1" },
-      bail: { type: "boolean" },
+      find: { type: "string" },
       tally: { type: "boolean" },
     },
   });
@@ -49,7 +50,7 @@ export async function commandLine(create = oneBroker): Promise<void> {
     return;
   }
   const began = performance.now();
-  const { failures, tally, points } = await runSeeds(first, count, create, values.bail ? 1 : Infinity);
+  const { failures, tally, points } = await runSeeds(first, count, create, values.find);
   if (values.tally) for (const what of Object.keys(tally).sort()) console.log(String(tally[what]).padStart(9), what);
   const byRule = new Map<string, number>();
   for (const { seed, violation } of failures) {

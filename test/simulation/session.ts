@@ -142,6 +142,12 @@ export class Runtime implements HistoryStore {
   }
 
   append(event: HistoryEvent): void {
+    const { calm, options, random } = this.#stage;
+    if (!calm && !options.only && random.chance(0.01)) throw new Error("The session file cannot be written.");
+    this.#write(event);
+  }
+
+  #write(event: HistoryEvent): void {
     if (!this.process.survives("before a history write")) return;
     const text = JSON.stringify(event);
     this.#stage.log(this.session.label, `writes ${text}`);
@@ -161,7 +167,7 @@ export class Runtime implements HistoryStore {
 
   compact(): void {
     const eventId = this.#stage.newId();
-    this.append({ type: "compaction", eventId });
+    this.#write({ type: "compaction", eventId });
     this.conversation.compacted(eventId);
   }
 
@@ -203,7 +209,7 @@ export class Runtime implements HistoryStore {
 
   #show(mail: Incoming[]): void {
     if (mail.length === 0) return;
-    this.append({ type: "received", mail });
+    this.#write({ type: "received", mail });
     this.conversation.inbox.shown(mail);
   }
 }
