@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { planLink } from "../../cli/link/plan.ts";
@@ -46,7 +46,6 @@ describe("over a real sshd", () => {
   /** Two sandboxes. The far one has the command where `pi install` puts it, and not on its PATH. */
   async function machines(farEnv = {}) {
     const [near, far] = [await useShell(), await useShell(farEnv)];
-    chmodSync(far.bin, 0o755);
     symlinkSync(far.bin, join(far.sandbox.dir("agent/npm/node_modules/.bin"), "pi-parley"));
     const sshd = await startSshd(program, far.sandbox, farEnv);
     const link = (host = "far", ...args: string[]) =>
@@ -171,7 +170,6 @@ describe("over a real sshd", () => {
       edit("package.json", /"version": ".*"/, '"version": "99.0.0"');
     });
     onTestFinished(future.remove);
-    chmodSync(future.bin, 0o755);
     const { code, lines } = await link("far", "--remote-command", future.bin).ended;
     expect([code, lines[1]]).toMatchObject([
       8,
