@@ -124,6 +124,9 @@ export class Conversation {
         cancellation: "unknown",
         ...refusalOf(error, "E_NOT_CONNECTED"),
       };
+    } finally {
+      // With no clear result the question may be closed all the same, and then nothing else would end a wait on it.
+      this.asks.end(messageId, { end: "aborted" });
     }
   }
 

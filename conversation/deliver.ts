@@ -121,6 +121,8 @@ async function transmit(
   for (const verdict of verdicts) {
     attention.messaged(kind, verdict.recipient);
     if (supersedes && isAccepted(verdict)) asks.end(supersedes, { end: "superseded" });
+    // It may have closed the earlier question, and then nothing else would end the wait on that.
+    if (supersedes && verdict.delivery === "unknown") asks.end(supersedes, { end: "aborted" });
     if (kind !== "ask") continue;
     if (verdict.delivery === "failed") asks.end(verdict.messageId, { end: "failed" });
     // Its verdict may yet come, and be a refusal that nobody is listening for.

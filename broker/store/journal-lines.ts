@@ -34,6 +34,13 @@ export function wholeLength(data: Buffer): number {
   return data.lastIndexOf(NEWLINE) + 1;
 }
 
+/** Whether a write that was cut short could have left these bytes after the last complete line. */
+export function couldBeTorn(tail: Buffer): boolean {
+  const prefix = tail.toString("latin1", 0, PREFIX_LENGTH);
+  const lostItsNewline = tail.length > PREFIX_LENGTH + 1 && prefix === `${checksum(tail.subarray(PREFIX_LENGTH, -1))} `;
+  return /^([0-9a-f]{0,8}|[0-9a-f]{8} )$/.test(prefix) && !lostItsNewline;
+}
+
 /** Each complete line in turn, with undefined in place of a damaged one. */
 export function* decodeLines<R>(data: Buffer): Generator<Line<R> | undefined, undefined> {
   for (let start = 0, end = data.indexOf(NEWLINE); end >= 0; start = end + 1, end = data.indexOf(NEWLINE, start)) {

@@ -1,6 +1,14 @@
 import { errorText, ParleyError } from "../../types.ts";
 import type { Disk } from "./disk.ts";
-import { checksum, decodeLines, encodeLine, encodeLines, type Line, wholeLength } from "./journal-lines.ts";
+import {
+  checksum,
+  couldBeTorn,
+  decodeLines,
+  encodeLine,
+  encodeLines,
+  type Line,
+  wholeLength,
+} from "./journal-lines.ts";
 
 const FORMAT = "pi-parley-journal";
 const DAMAGED = ".damaged-";
@@ -128,13 +136,14 @@ export class Journal<R> {
   private replay(data: Buffer): boolean {
     this.size = wholeLength(data);
     this.raggedEnd = this.tornTail = this.size < data.length;
-    if (this.size === 0) return true;
+    const tailIsSound = couldBeTorn(data.subarray(this.size));
+    if (this.size === 0) return tailIsSound;
     const lines = decodeLines<R>(data);
     const header = lines.next().value?.[0] as Header | undefined;
     if (header && (header.format !== FORMAT || header.version !== this.version)) {
       throw new Error(`it has format version ${header.version}, and this release of parley reads ${this.version}`);
     }
-    let sound = header !== undefined;
+    let sound = header !== undefined && tailIsSound;
     for (const line of lines) {
       if (line) this.model.apply(...line);
       else sound = false;
