@@ -35,6 +35,7 @@ export class Transcript {
   /** Mail that is to be shown without a wake: the person pressed Esc, or Pi would not start a run for it. */
   private readonly hushed = new WeakSet<Incoming>();
   private run: "none yet" | "running" | "finished" | "failed" | "aborted" | "settled" = "none yet";
+  private runSignal: AbortSignal | undefined;
   private holdUntil: number;
   private burst: { since: number; grew: boolean } | undefined;
   private readonly next: Alarm;
@@ -71,18 +72,20 @@ export class Transcript {
     }
     if (conversation.isClosed) return undefined;
     this.takeBack();
+    if (this.isUnsettled) this.settleRun();
     return this.handOver();
   }
 
   runStarted(): void {
     this.run = "running";
+    this.runSignal = this.session.ctx.signal;
     this.holdUntil = 0;
     markWaking(this.session.ctx, false);
   }
 
   /** Another request is certain to follow, so a steer costs none of its own. */
   toolsFinished(): void {
-    if (this.session.ctx.signal?.aborted) return;
+    if (this.runSignal?.aborted) return;
     this.confirm();
     const { inbox, attention } = this.session.conversation;
     const mail = inbox.waiting;
@@ -94,8 +97,9 @@ export class Transcript {
 
   runEnded(how: "finished" | "failed" | "aborted"): void {
     const { conversation, ctx } = this.session;
-    this.run = how;
-    if (how === "aborted") for (const incoming of conversation.inbox.waiting) this.hushed.add(incoming);
+    // Some hosts report an abort during a tool as a failed request.
+    this.run = this.runSignal?.aborted ? "aborted" : how;
+    if (this.run === "aborted") for (const incoming of conversation.inbox.waiting) this.hushed.add(incoming);
     this.hold(AFTER_RUN_MS[ctx.hasUI ? "interactive" : "headless"]);
   }
 
@@ -126,12 +130,16 @@ export class Transcript {
     this.session.onChange.emit();
   }
 
+  /** A run has ended, and may yet go on after a retry or a compaction. */
+  private get isUnsettled(): boolean {
+    return this.run === "finished" || this.run === "failed" || this.run === "aborted";
+  }
+
   private advance(): void {
     const { conversation, ctx } = this.session;
     const now = conversation.clock.monotonic();
     this.confirm();
-    const runUnsettled = this.run === "finished" || this.run === "failed" || this.run === "aborted";
-    const hasWork = runUnsettled || conversation.inbox.waiting.length > 0;
+    const hasWork = this.isUnsettled || conversation.inbox.waiting.length > 0;
     // In print mode, a run started before the first prompt would take that prompt's place.
     if (!hasWork || this.run === "running" || (this.run === "none yet" && !ctx.hasUI)) this.burst = undefined;
     else if (now < this.holdUntil) this.next.set(this.holdUntil - now);
@@ -140,7 +148,7 @@ export class Transcript {
       this.next.set(GATHER_MS);
     } else if (!isAtRest(ctx) || isBeingWoken(ctx)) this.next.set(POLL_MS);
     else {
-      if (runUnsettled) this.settleRun();
+      if (this.isUnsettled) this.settleRun();
       this.showAtRest();
     }
   }
