@@ -50,11 +50,14 @@ export function registerTerminal(runtime: Runtime): void {
     const received = history?.tracker.get(id);
     return received ? preview(received.message.content.text) : history?.sent(id)?.preview;
   };
+  const invitesReply = (id: string): boolean => {
+    const { history, inbox } = runtime.session?.conversation ?? {};
+    // Pi draws a question just before it counts as shown.
+    return config.replyHint && Boolean(history?.tracker.isPending(id) || inbox?.has(id));
+  };
   pi.registerMessageRenderer(MESSAGE_TYPE, ({ details }, { expanded }, theme) => {
     const mail = mailIn(details);
-    return mail.length > 0
-      ? inlineMessage(mail, { expanded, replyHint: config.replyHint, previewOf }, theme)
-      : undefined;
+    return mail.length > 0 ? inlineMessage(mail, { expanded, invitesReply, previewOf }, theme) : undefined;
   });
   runtime.onStart.listen((session) => session.guard(() => keepFooter(session)));
 }
@@ -80,7 +83,9 @@ function keepFooter(session: ParleySession): void {
   let hasConnected = false;
   const update = (): void => {
     const text = footerText(conversation, hasConnected);
-    if (text !== shown) ctx.ui.setStatus("parley", text && ctx.ui.theme.fg("warning", text));
+    if (text === shown) return;
+    const { theme } = ctx.ui;
+    ctx.ui.setStatus("parley", text && `${theme.fg("warning", "●")} ${theme.fg("muted", text)}`);
     shown = text;
   };
   const soon = new Alarm(conversation.clock, () => session.guard(update));

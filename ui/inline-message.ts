@@ -2,6 +2,7 @@ import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
 import type { Component } from "@mariozechner/pi-tui";
 import type { Attachment, Incoming, MessageKind } from "../types.ts";
 import {
+  clip,
   compactionText,
   counted,
   dotted,
@@ -18,7 +19,7 @@ import {
 } from "./lines.ts";
 
 /** What is shown while collapsed. */
-const BODY_LINES = 6;
+const BODY_LINES = 8;
 const MESSAGES = 8;
 const ATTACHMENTS = 3;
 
@@ -33,25 +34,28 @@ const KINDS: Record<MessageKind, [words: string, colour: ThemeColor]> = {
 
 export interface InlineOptions {
   expanded: boolean;
-  replyHint: boolean;
+  /** Whether to say how this question can be answered. Asked at every redraw. */
+  invitesReply(messageId: string): boolean;
   /** The start of an earlier message, if this session still knows it. */
   previewOf(messageId: string): string | undefined;
 }
 
 /** One batch of mail in the transcript. */
 export function inlineMessage(mail: Incoming[], options: InlineOptions, theme: Theme): Component {
-  return view((width) => {
+  const asks = mail.filter(({ message }) => message.kind === "ask");
+  const draw = (width: number): string[] => {
     const { expanded } = options;
     const shown = expanded || mail.length <= MESSAGES + 1 ? mail : mail.slice(0, MESSAGES);
     const texts = mail.reduce((sum, { message }) => sum + 1 + (message.content.attachments?.length ?? 0), 0);
     const fold = { theme, expanded, width: width - 2, characters: Math.max(2000, Math.floor(MAX_SHOWN / texts)) };
     const lines = shown.flatMap((incoming) => ["", ...messageLines(incoming, options, fold)]);
     if (shown !== mail) lines.push("", expandHint(theme, counted(mail.length - shown.length, "more message")));
-    return [...lines, ""].map((line) => theme.bg("customMessageBg", fill(` ${line}`, width)));
-  });
+    return [...lines, ""].map((line) => theme.bg("customMessageBg", fill(` ${clip(line, width - 2)}`, width)));
+  };
+  return view(draw, () => asks.reduce((open, { message }) => open + Number(options.invitesReply(message.id)), 0));
 }
 
-function messageLines(incoming: Incoming, { replyHint, previewOf }: InlineOptions, fold: Fold): string[] {
+function messageLines(incoming: Incoming, { invitesReply, previewOf }: InlineOptions, fold: Fold): string[] {
   const { theme, width, expanded } = fold;
   const { message, peerCompaction } = incoming;
   const { kind, replyTo, supersedes, retryOf } = message;
@@ -60,7 +64,7 @@ function messageLines(incoming: Incoming, { replyHint, previewOf }: InlineOption
   const aside = (text: string | false | undefined, tone: ThemeColor = "muted"): string[] =>
     text ? plain(text, width).map((line) => theme.fg(tone, line)) : [];
   const thread = (relation: string, id: string | undefined): string[] =>
-    id === undefined ? [] : [theme.fg("muted", `↳ ${relation} ${label(previewOf(id) ?? id)}`)];
+    id === undefined ? [] : [theme.fg("muted", clip(`↳ ${relation} ${label(previewOf(id) ?? id)}`, width))];
 
   const heading = dotted([
     `${theme.fg(colour, words)} ${theme.bold(nameOf(incoming.from))}`,
@@ -77,7 +81,7 @@ function messageLines(incoming: Incoming, { replyHint, previewOf }: InlineOption
     ...(isParleys ? aside(label(text, 1000)) : kind === "withdrawal" ? [] : bodyLines(incoming, fold, text)),
     ...aside(incoming.possibleRepeat && "An earlier session may have seen this."),
     ...aside(peerCompaction && compactionText(peerCompaction), "warning"),
-    ...aside(kind === "ask" && replyHint && "The agent can reply, or you can with alt+m."),
+    ...aside(kind === "ask" && invitesReply(message.id) && "The agent can reply, or you can with alt+m."),
     ...aside(expanded && !incoming.local && particulars(incoming), "dim"),
   ];
 }

@@ -12,17 +12,26 @@ const MAX_MARKDOWN = 12_000;
 /** Pi's layout doubles in size with each level of quotation that it has no room for. */
 const MIN_MARKDOWN_WIDTH = 24;
 const DEEP_QUOTE = /^(?:[ \t\d.)*+-]*>){5}|^[ \t\d.)*+-]{12,}>/m;
+/** Each level of a list is parsed again by every level above it. */
+const DEEP_LIST = /^(?: {24,}|\t{8,}|(?:[ \t>]*(?:[*+-]|\d+[.)])[ \t]){8})(?:[*+-]|\d+[.)])[ \t]/m;
 /** Measuring a line takes time in the square of its length. */
 const LINE_PIECES = /[^\n]{1,2000}/gu;
+const RESET = "\x1b[0m";
 /** Ends every style but the background. */
 const PLAIN = "\x1b[22;23;24;27;29;39m";
 
 export function clip(line: string, width: number): string {
   let clipped = line;
   // Pi's two measures can disagree about a character that a change of style splits.
-  for (let room = width; visibleWidth(clipped) > width; room--)
-    clipped = room > 0 ? truncateToWidth(line, room, "…").replaceAll("\x1b[0m", PLAIN) : "";
+  for (let room = width - 1; clipped !== "" && visibleWidth(clipped) > width; room--)
+    clipped = room < 0 ? "" : `${startOf(line, room)}…${PLAIN}`;
   return clipped;
+}
+
+/** Without the reset that Pi ends it with, which would end the background too. */
+function startOf(line: string, width: number): string {
+  const start = truncateToWidth(line, width, "");
+  return start.endsWith(RESET) ? start.slice(0, -RESET.length) : start;
 }
 
 /** Exactly `width` columns. */
@@ -66,7 +75,7 @@ export function plain(text: string, width: number): string[] {
 export function markdown(text: string, width: number): string[] {
   if (text.length > MAX_MARKDOWN || width < MIN_MARKDOWN_WIDTH) return plain(text, width);
   const source = inert(text);
-  if (DEEP_QUOTE.test(source)) return plain(text, width);
+  if (DEEP_QUOTE.test(source) || DEEP_LIST.test(source)) return plain(text, width);
   try {
     return new Markdown(source, 0, 0, getMarkdownTheme()).render(width);
   } catch {
@@ -103,12 +112,13 @@ export function expandHint(theme: Theme, what: string): string {
   return `${theme.fg("muted", `… ${what},`)} ${keyHint("app.tools.expand", "to expand")}`;
 }
 
-/** Pi asks every entry of the transcript for its lines at every redraw, so they are kept until the width changes. */
-export function view(draw: (width: number) => string[]): Component {
-  let kept: { width: number; lines: string[] } | undefined;
+/** Pi asks every entry of the transcript for its lines at every redraw, so they are kept until width or `state` changes. */
+export function view(draw: (width: number) => string[], state?: () => number): Component {
+  let kept: { width: number; state?: number; lines: string[] } | undefined;
   return {
     render(width) {
-      if (kept?.width !== width) kept = { width, lines: fitted(width, draw) };
+      const now = state?.();
+      if (kept?.width !== width || kept.state !== now) kept = { width, state: now, lines: fitted(width, draw) };
       return kept.lines;
     },
     invalidate() {

@@ -6,7 +6,7 @@ import { nameKey } from "../broker/names.ts";
 import { remoteLabel } from "../conversation/overview-text.ts";
 import type { Incoming, Party, SessionInfo } from "../types.ts";
 import { frame, hints, keyFor, type Screen, spread } from "./frame.ts";
-import { clip, counted, dotted, label, plain } from "./lines.ts";
+import { clip, counted, dotted, fill, label, plain } from "./lines.ts";
 
 const MAX_VISIBLE = 10;
 /** The frame, the filter, the hints and the space around them. */
@@ -167,7 +167,7 @@ export class SessionList {
     const { theme } = this.screen;
     const { peer } = row;
     const isSelected = row === this.matches[this.index];
-    const inner = width - 2;
+    const inner = width - 4;
     const name = theme.bold(label(peer.name ?? peer.id));
     const who = `${isSelected ? theme.fg("accent", name) : name} ${theme.fg("dim", label(peer.shortId ?? peer.id))}`;
     const focus = label(peer.description ?? "");
@@ -175,8 +175,11 @@ export class SessionList {
     const room = sharesLine ? Math.max(inner >> 1, inner - visibleWidth(focus) - 2) : inner;
     const facts = theme.fg("muted", factsOf(peer, room));
     const below = sharesLine ? [`${facts}  ${focus}`] : focus ? [facts, focus] : [facts];
-    const lines = [spread(who, theme.fg(...this.activity(row)), inner), ...below];
-    return lines.map((line, at) => `${isSelected && at === 0 ? theme.fg("accent", "→ ") : "  "}${line}`);
+    const lines = [
+      `${isSelected ? theme.fg("accent", "→") : " "} ${spread(who, theme.fg(...this.activity(row)), inner + 2)}`,
+      ...below.map((line) => `    ${line}`),
+    ];
+    return isSelected ? lines.map((line) => theme.bg("selectedBg", fill(line, width))) : lines;
   }
 
   private activity({ peer, questions }: Row): [ThemeColor, string] {

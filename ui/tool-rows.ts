@@ -1,4 +1,4 @@
-import type { Theme, ToolDefinition } from "@mariozechner/pi-coding-agent";
+import { keyHint, type Theme, type ToolDefinition } from "@mariozechner/pi-coding-agent";
 import type { OpenAsk } from "../conversation/asks.ts";
 import type { Outcome } from "../conversation/intent.ts";
 import { ASK_STATE_WORDS } from "../message-results.ts";
@@ -14,6 +14,7 @@ interface Details extends Partial<Outcome> {
   /** While the call waits. */
   ask?: OpenAsk;
   answer?: Incoming;
+  sessionCount?: number;
   nonBlocking?: boolean;
   cancellation?: string;
   openedProjectPane?: boolean;
@@ -23,7 +24,7 @@ interface Details extends Partial<Outcome> {
 type Arguments = Record<string, unknown>;
 
 /** How a call of `parley` or `contact_supervisor`, and its result, look in the transcript. */
-export const TOOL_ROWS: Pick<ToolDefinition, "renderCall" | "renderResult"> = {
+export const TOOL_ROWS: Required<Pick<ToolDefinition, "renderCall" | "renderResult">> = {
   renderCall: (given, theme, { expanded, state }) =>
     view((width) => {
       const args = (given ?? {}) as Arguments;
@@ -36,13 +37,17 @@ export const TOOL_ROWS: Pick<ToolDefinition, "renderCall" | "renderResult"> = {
       ];
     }),
 
-  renderResult(result, { expanded }, theme, { state, isError }) {
+  renderResult(result, { expanded }, theme, { args, state, isError }) {
     const details: Details = result.details ?? {};
     // Pi makes both components before it draws either, so the heading can say who was reached, and as whom.
     state.details = details;
     return view((width) => {
       const fold = { theme, width, expanded };
       const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
+      if (details.sessionCount && String((args as Arguments).action).startsWith("list") && !expanded) {
+        const [count = ""] = text.split("\n", 1);
+        return [`${theme.fg("toolOutput", label(count))} ${keyHint("app.tools.expand", "to expand")}`];
+      }
       const coloured: typeof plain = (...args) =>
         plain(...args).map((line) => theme.fg(isError ? "error" : "toolOutput", line));
       return (isError ? undefined : summary(details, fold)) ?? folded(text, coloured, RESULT_LINES, fold);
@@ -76,7 +81,7 @@ function summary(details: Details, fold: Fold): string[] | undefined {
     plain(text, width).map((line) => theme.fg(colour, line));
   if (ask) {
     const colour = ask.state === "unanswered" || ask.state === "queued" ? "warning" : "muted";
-    return say(colour, `… waiting for an answer: ${ASK_STATE_WORDS[ask.state ?? "sending"]}`);
+    return say(colour, `… waiting for an answer; the question is ${ASK_STATE_WORDS[ask.state ?? "sending"]}`);
   }
   const compaction = answer?.peerCompaction ?? details.peerCompaction;
   const notice = compaction ? say("warning", compactionText(compaction)) : [];

@@ -77,7 +77,7 @@ export class Commands {
         },
         {
           overlay: true,
-          overlayOptions: { width: 104, anchor: "top-center", margin: { top: 1 } },
+          overlayOptions: { width: "100%", anchor: "top-center" },
           onHandle: (handle) => {
             showing.handle = handle;
           },
