@@ -93,7 +93,10 @@ export class Scope {
   }
 
   absenceIsProof(sender: Member, sentAt: number): boolean {
-    const senders = [sender.id, ...(sender.record.identity.ancestors ?? [])];
+    const { ancestors = [] } = sender.record.identity;
+    // The session that this one was forked from may yet send it.
+    if (ancestors.some((id) => this.registry.get(id)?.online || this.registry.get(id)?.mayReturn)) return false;
+    const senders = [sender.id, ...ancestors];
     return !this.journal.problem && senders.every((id) => this.ledger.remembersAllSince(id, sentAt, this.clock.now()));
   }
 
