@@ -1,4 +1,4 @@
-import { errorText, ParleyError } from "../../types.ts";
+import { ParleyError } from "../../types.ts";
 import { nameProblem, oneLine } from "../names.ts";
 import type { Frame, Presence } from "../protocol.ts";
 import type { Connection } from "./connection.ts";
@@ -184,11 +184,8 @@ export class Membership {
         return record.from !== heir.id && (!sender || canSee(sender, heir));
       })
       .map(({ record }) => record.id);
-    try {
-      if (ids.length > 0) this.scope.commit({ op: "inherit", ids, heir: heir.id });
-    } catch (error) {
-      this.scope.env.log(`Mail stays with its departed recipient: ${errorText(error)}`);
-    }
+    // Even on a full disk: nothing would try again, and later mail would overtake this.
+    if (ids.length > 0) this.scope.commitOrDefer({ op: "inherit", ids, heir: heir.id });
     this.scope.waits.breakRings(heir);
   }
 
