@@ -58,7 +58,7 @@ export function lineageOf(pi: ExtensionAPI, ctx: ExtensionContext, { stableId }:
 export function followSubagents(runtime: Runtime): void {
   let equipping: Promise<void> | undefined;
   runtime.onStart.listen((session) => {
-    const { isSubagent, supervisorName } = lineageOf(session.pi, session.ctx, runtime.config);
+    const { isSubagent, supervisorName } = session.lineage;
     const hasOwnProcess = !isSubagent || supervisorName !== undefined;
     if (hasOwnProcess) exportId(session);
     if (!isSubagent) return;

@@ -1,5 +1,5 @@
 import type { ToolDefinition } from "@mariozechner/pi-coding-agent";
-import { isObject, type JsonObject, parseObject } from "../../broker/frame-check.ts";
+import { isObject, type JsonObject } from "../../broker/frame-check.ts";
 import type { Result } from "../../message-results.ts";
 import { errorText, type Incoming, ParleyError } from "../../types.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
@@ -7,7 +7,7 @@ import type { ParleySession } from "../session.ts";
 import type { Delegation } from "../subagent.ts";
 import { callControls, failure, toolResult } from "../tool.ts";
 import { type CallControls, deliverForModel } from "../tool-actions.ts";
-import { stripped } from "../tool-arguments.ts";
+import { parsedIfJson, stripped } from "../tool-arguments.ts";
 import { Interview, QUESTION_TYPES } from "./interview.ts";
 
 export const SUPERVISOR_TOOL = "contact_supervisor";
@@ -85,8 +85,8 @@ export function supervisorTool(session: ParleySession, delegation: Delegation): 
 /** Makes blank fields absent, and with them questions that are only a filled-in template. */
 function withoutPadding(raw: unknown): unknown {
   if (!isObject(raw)) return raw;
-  const written = typeof raw.interview === "string" ? (parseObject(raw.interview) ?? raw.interview) : raw.interview;
-  const { interview, ...args } = (stripped({ ...raw, interview: written }, () => {}) ?? {}) as JsonObject;
+  const written = { ...raw, interview: parsedIfJson(raw.interview) };
+  const { interview, ...args } = (stripped(written, () => {}) ?? {}) as JsonObject;
   if (typeof args.reason === "string") args.reason = args.reason.toLowerCase();
   if (!isObject(interview) || !Array.isArray(interview.questions))
     return interview === undefined ? args : { ...args, interview };
@@ -105,7 +105,7 @@ async function contact(
   const interview = reason === "interview_request" ? new Interview(written) : undefined;
   if (!interview && isObject(written) && Array.isArray(written.questions) && written.questions.length > 0)
     throw refuse("an interview needs the reason interview_request");
-  if (!interview && message === undefined) throw refuse(`${reason} needs its text in message`);
+  if (!interview && !message?.trim()) throw refuse(`${reason} needs its text in message`);
 
   const waits = reason !== "progress_update";
   const about = [`run ${runId}`, `child ${index}`, target && `target ${target}`].filter(Boolean).join(", ");
