@@ -40,8 +40,11 @@ test(`a wrapper and the example build on the packed package, beside a second cop
       "@sinclair/typebox": [join(modules, "@sinclair/typebox/build/esm/index.d.mts")],
     },
   };
-  sandbox.write(join(project, "tsconfig.json"), { compilerOptions, files: [example, wrapper] });
-  await run(join(modules, ".bin/tsc"), ["-p", project]);
+  sandbox.write(join(project, "tsconfig.json"), {
+    compilerOptions,
+    files: [example, wrapper, "node_modules/pi-parley/broker/fs-native-extensions.d.ts"],
+  });
+  expect(await run(join(modules, ".bin/tsc"), ["-p", project]).catch((error) => error.stdout || error)).toBe("");
 
   const ambient = join(CHECKOUT, "extension.ts");
   const [first, last] = await sandbox.online(
