@@ -54,7 +54,7 @@ function decode(bytes: Buffer, what: string): string {
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   try {
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    if (!text.includes("\0")) return text.replaceAll("\r\n", "\n");
+    if (!text.includes("\0")) return text.replace(/\r\n?/g, "\n");
   } catch {
     // Reported below.
   }

@@ -25,11 +25,14 @@ export async function reply(call: Call): Promise<void> {
   const subject = shown.get(replyTo);
   const content = await readContent(call.operands[0], call.options.attach);
   const kind = subject?.kind === "ask" ? "answer" : "note";
-  await post(call, { kind, to: {}, replyTo, ...content }, (outcome) => {
+  await participate(call, async (conversation) => {
+    if (!subject) await refuseIfUnread(conversation, replyTo);
+    const outcome = await dispatch(call, conversation, { kind, to: {}, replyTo, ...content });
     // A question whose thread has ended, or whose asker was a command that has exited, can never be answered.
     const askerExited = outcome.code === "E_TARGET_DISCONNECTED" && !subject?.from.federation;
     const threadEnded = outcome.code === "E_REPLY_TARGET" || outcome.code === "E_TARGET_REBOUND";
     if (kind === "answer" && (isAccepted(outcome) || threadEnded || askerExited)) shown.remove(replyTo);
+    await printReceipt(call, conversation, outcome);
   });
 }
 
@@ -69,7 +72,6 @@ export async function ask(call: Call): Promise<void> {
 }
 
 async function addressed({ operands: [to = "", message], options }: Call, kind: Intent["kind"]): Promise<Intent> {
-  // An unset shell variable must not become a message to whoever matches nothing.
   if (to.trim() === "") throw usageError("The recipient is blank. See pi-parley list.");
   return { kind, to: { to: to.trim() }, ...(await readContent(message, options.attach)) };
 }
@@ -78,16 +80,29 @@ function scripted({ signal }: Call, intent: Intent): Intent {
   return { ...intent, provenance: { type: "script" }, signal };
 }
 
-/** Sends, and prints the receipt. */
-function post(call: Call, intent: Intent, settled?: (outcome: Outcome) => void): Promise<void> {
-  return participate(call, async (conversation) => {
-    const { outcomes } = await conversation.deliver(scripted(call, intent));
-    const outcome = outcomes[0] as Outcome;
-    settled?.(outcome);
-    if (!isAccepted(outcome)) throw undelivered(outcome);
-    await call.print(outcome, outcomeText(outcome));
-    conversation.surfaced(outcomes);
-  });
+function post(call: Call, intent: Intent): Promise<void> {
+  return participate(call, async (conversation) =>
+    printReceipt(call, conversation, await dispatch(call, conversation, intent)),
+  );
+}
+
+async function dispatch(call: Call, conversation: Conversation, intent: Intent): Promise<Outcome> {
+  return (await conversation.deliver(scripted(call, intent))).outcomes[0] as Outcome;
+}
+
+async function printReceipt(call: Call, conversation: Conversation, outcome: Outcome): Promise<void> {
+  if (!isAccepted(outcome)) throw undelivered(outcome);
+  await call.print(outcome, outcomeText(outcome));
+  conversation.surfaced([outcome]);
+}
+
+/** A reply to a question that `inbox` has not recorded would go as a note, and leave its asker waiting. */
+async function refuseIfUnread({ client, inbox }: Conversation, messageId: string): Promise<void> {
+  for (let offered = -1; offered !== inbox.waiting.length; ) {
+    offered = inbox.waiting.length;
+    await client.request("ping", {});
+  }
+  if (inbox.has(messageId)) throw new ParleyError("E_REPLY_TARGET", `Read message ${messageId} with inbox first.`);
 }
 
 function soleSubject(candidates: Shown[]): Shown {
@@ -136,7 +151,7 @@ function unanswered(
   const reasons: Partial<Record<WaitEnd["end"], string>> = {
     timeout: `${asked} did not answer within ${duration(waitMs)}${state}. ${fate}`,
     away: `${asked} left without answering. ${fate}`,
-    ring: `Each was waiting on the other.${owed} ${fate}${isTransient ? " Use --as to be able to reply." : ""}`,
+    ring: `Each was waiting on the other.${owed} ${fate}${isTransient ? " Use --as to be able to reply." : " Read the inbox, and reply."}`,
     aborted: `Interrupted. ${fate}`,
   };
   return new Failure(

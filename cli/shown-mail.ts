@@ -28,6 +28,7 @@ export interface Shown {
  */
 export class ShownMail {
   readonly dir: string;
+  private notesAdded = 0;
 
   constructor({ paths, scope }: Config, mailbox: Mailbox) {
     this.dir = join(paths.dir, "mailboxes", digest(JSON.stringify([scope, mailbox.id])));
@@ -46,8 +47,10 @@ export class ShownMail {
 
   add({ from, message: { id, kind, content, replyTo, supersedes } }: Incoming): void {
     const ended = kind === "withdrawal" ? replyTo : supersedes;
-    if (ended !== undefined) this.remove(ended);
+    if (ended !== undefined && this.get(ended)?.kind === "ask") this.remove(ended);
     if (kind !== "ask" && kind !== "note" && kind !== "answer") return;
+    // A few are enough to show that a reply with no ID is ambiguous.
+    if (kind !== "ask" && ++this.notesAdded > MAX_LISTED) return;
     const shown: Shown = {
       version: FORMAT_VERSION,
       id,

@@ -110,6 +110,19 @@ describe("over a real sshd", () => {
     await exchange(near, far);
   });
 
+  test("a mailbox answers a remote question from a later call", async () => {
+    const { near, far, link } = await machines();
+    await linked(link());
+    const reader = far.start("inbox --as ci --wait");
+    await near.sees(({ name }) => name === "ci");
+    await near.json("ask ci ping --as bot --no-wait");
+    await reader.ended;
+    const answer = near.start("inbox --as bot --wait --json");
+    await far.sees(({ name, federation }) => name === "bot" && federation);
+    await far.json("reply --as ci pong");
+    expect((await answer.ended).lines).toMatchObject([{ kind: "answer", text: "pong" }]);
+  });
+
   test("joins only the scopes that it is given, and paths stay text", async () => {
     const { near, far, link } = await machines();
     const agentDir = far.sandbox.dir("it's $(touch marker) `x` \\ é;");

@@ -78,7 +78,8 @@ test("a reply means one message that was shown, or none", async () => {
   expect(unclear.code).toBe(3);
   expect(unclear.stderr).toMatch(new RegExp(`${first.messageId}.*\n.*${second.messageId}`));
   await shell.json(`reply --as ci two --reply-to ${second.messageId}`);
-  await shell.json("ask ci unseen --as b --no-wait");
+  const unseen = await shell.json("ask ci unseen --as b --no-wait");
+  expect((await shell.run(`reply --as ci no --reply-to ${unseen.messageId}`)).stderr).toContain("with inbox first");
   await shell.json("reply --as ci one");
   expect(await shell.lines("inbox --as a")).toMatchObject([{ kind: "answer", text: "one" }]);
   expect(await shell.lines("inbox --as b")).toMatchObject([{ kind: "answer", text: "two" }]);

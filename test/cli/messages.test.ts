@@ -87,7 +87,7 @@ describe("send", () => {
     const clean = "naïve 日本語 🙂\n  second line\n";
     const windows = `\ufeff${clean.replaceAll("\n", "\r\n")}`;
     const utf16 = Buffer.from(windows, "utf16le");
-    for (const input of [clean, windows, utf16, Buffer.from(utf16).swap16()]) {
+    for (const input of [clean, clean.replaceAll("\n", "\r"), windows, utf16, Buffer.from(utf16).swap16()]) {
       await shell.json("send ci", { input });
       writeFileSync(join(shell.sandbox.dir("home"), "my notes.txt"), input);
       await shell.json(["send", "ci", "see", "--attach", "~/my notes.txt"]);
