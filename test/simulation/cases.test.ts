@@ -76,6 +76,20 @@ test.each(["cancel", "replacement"])("a %s whose result is lost ends the wait on
   expect((await world.finish(asking)).wait?.end).toBe("aborted");
 });
 
+test("an answer that a note replaces before it has left still ends the wait", async () => {
+  const world = new World();
+  const [a, b] = await world.joinAll("a", "b");
+  const asking = a.ask("b");
+  await world.pass();
+  a.pipe.cut();
+  a.freeze();
+  const { messageId } = await b.reply("yes");
+  await b.send("a", "or rather, no", { supersedes: messageId });
+  a.thaw();
+  expect((await world.finish(asking)).wait?.end).toBe("answered");
+  expect(a.texts.sort()).toEqual(["or rather, no", "yes"]);
+});
+
 /** Sends, and kills the broker with the letter stored and the baselines of the contact not. */
 async function sendAndCrash(world: World, from: Peer, to: string) {
   const { broker } = world;

@@ -14,8 +14,7 @@ interface Count {
 /** No notice claims a compaction that did not happen, and none is missing after a contact. */
 export class CompactionReferee {
   readonly #counts = new Map<Session, Count>();
-  /** Everyone's confirmed count when each message was sent. */
-  readonly #whenSent = new Map<Fate, Map<Session, number>>();
+  readonly #whenSent = new Map<Fate, { confirmed: Map<Session, number>; baselineLosses: number }>();
   /** For an observer and a peer: the most compactions that the observer can be taken to know of. */
   readonly #known = new Map<string, number>();
 
@@ -34,7 +33,8 @@ export class CompactionReferee {
   }
 
   sending(fate: Fate): void {
-    this.#whenSent.set(fate, new Map([...this.#counts].map(([session, { confirmed }]) => [session, confirmed])));
+    const confirmed = new Map([...this.#counts].map(([session, count]) => [session, count.confirmed]));
+    this.#whenSent.set(fate, { confirmed, baselineLosses: fate.sender.seat.machine.baselineLosses });
   }
 
   shown(reader: Session, fate: Fate, { peerCompaction }: Incoming): void {
@@ -59,10 +59,14 @@ export class CompactionReferee {
     }
     // Inherited mail was a contact with somebody else.
     if (!isContact || (!notice && observer.seat.machine.inherited.has(fate.id))) return;
-    const pair = `${observer.label} ${peer.label}`;
+    // A first contact that a full disk kept out of the journal is forgotten with its broker.
+    const { baselineLosses } = observer.seat.machine;
+    const pair = `${observer.label} ${peer.label} ${baselineLosses}`;
+    const whenSent = this.#whenSent.get(fate);
+    if (whenSent?.baselineLosses !== baselineLosses && !this.#known.has(pair)) return;
     const known = Math.max(this.#known.get(pair) ?? happened, notice?.generation ?? 0);
     this.#known.set(pair, known);
-    const due = this.#whenSent.get(fate)?.get(peer) ?? 0;
+    const due = whenSent?.confirmed.get(peer) ?? 0;
     if (known < due) this.stage.violated("lost-notice", `nothing told ${about}`);
   }
 }

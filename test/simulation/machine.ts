@@ -15,6 +15,9 @@ export class Machine {
   broker: { process: Process; board: Switchboard } | undefined;
   /** The IDs of the mail that has passed to an heir. */
   readonly inherited = new Set<string>();
+  /** How many brokers have ended after a contact's baseline had found the disk full. */
+  baselineLosses = 0;
+  diskWasFull = false;
 
   constructor(
     private readonly stage: Stage,
@@ -59,6 +62,7 @@ export class Machine {
 
   fillDisk(ms: number): void {
     this.stage.log(this.name, `has a full disk for ${ms} ms`);
+    this.diskWasFull = true;
     this.disk.fill();
     this.stage.clock.after(ms, () => this.disk.mend());
   }
@@ -67,7 +71,9 @@ export class Machine {
     const { stage, loadFederation } = this;
     const process = new Process(stage, "broker", this.name);
     stage.log(this.name, "starts");
+    let hasUnstoredBaseline = false;
     const log = (text: string): void => {
+      hasUnstoredBaseline ||= text.startsWith("A contact baseline");
       if (process.alive && !text.includes("ENOSPC")) stage.violated("exception", `the broker logged ${text}`);
     };
     const onStop = (): void => {
@@ -77,6 +83,7 @@ export class Machine {
     };
     process.onExit = () => {
       this.broker = undefined;
+      if (hasUnstoredBaseline) this.baselineLosses++;
     };
     const board = new Switchboard(
       { clock: process, disk: this.#diskOf(process), newId: stage.newId, log },

@@ -153,10 +153,10 @@ export class Referee {
     this.compactions.shown(reader, fate, incoming);
   }
 
-  #judgeHistory({ entries }: History, reader: Session): void {
+  #judgeHistory(history: History, reader: Session): void {
     const seen = new Set<string>();
     const latest = new Map<Session, Fate>();
-    for (const incoming of entries.flatMap(({ event }) => (event.type === "received" ? event.mail : []))) {
+    for (const incoming of history.entries.flatMap(({ event }) => (event.type === "received" ? event.mail : []))) {
       const { id, kind } = incoming.message;
       const fate = this.fateOf(reader, incoming);
       if (seen.has(id)) this.stage.violated("twice", `${id} is in the history of ${reader.label} twice`);
@@ -165,9 +165,16 @@ export class Referee {
       if (!fate || kind === "answer") continue;
       const before = latest.get(fate.sender);
       if (!before || before.order < fate.order) latest.set(fate.sender, fate);
-      // Mail that waited for another ID may be inherited after the heir has seen its own.
-      else if (before !== fate && !reader.seat.machine.inherited.has(id))
+      else if (before !== fate && !mayComeLate(fate, history, reader))
         this.stage.violated("order", `${reader.label} was shown ${before.id} before ${id}`);
     }
   }
+}
+
+/**
+ * Mail that waited for another ID may be inherited after the heir has seen its own. And when a full disk
+ * has cost a release, what an earlier history was shown comes again.
+ */
+function mayComeLate({ id, showings }: Fate, history: History, { seat: { machine } }: Session): boolean {
+  return machine.inherited.has(id) || (machine.diskWasFull && showings[0]?.history !== history);
 }
