@@ -7,13 +7,20 @@ import { errorText, type Party, type PeerCompaction } from "../types.ts";
 
 /** The most text that one entry of the transcript shows when expanded. */
 export const MAX_SHOWN = 100_000;
-/** Parsing Markdown takes more than linear time on some texts, so longer ones are shown as they were written. */
 const MAX_MARKDOWN = 12_000;
-/** Pi's layout doubles in size with each level of quotation that it has no room for. */
 const MIN_MARKDOWN_WIDTH = 24;
-const DEEP_QUOTE = /^(?:[ \t\d.)*+-]*>){5}|^[ \t\d.)*+-]{12,}>/m;
-/** Each level of a list is parsed again by every level above it. */
-const DEEP_LIST = /^(?: {24,}|\t{8,}|(?:[ \t>]*(?:[*+-]|\d+[.)])[ \t]){8})(?:[*+-]|\d+[.)])[ \t]/m;
+/**
+ * Marks, and how many of each Markdown can take. Parsing and layout grow with their square, their cube or worse,
+ * and Pi is frozen meanwhile: 3,000 unclosed links take a minute. A text with more is shown as it was written.
+ */
+const COSTLY_MARKS: [marks: RegExp, atMost: number][] = [
+  [/[*~]|\b_/g, 600],
+  [/\]\(/g, 40],
+  [/(?:\([^\s(]*){40}/g, 0],
+  // Deep quotations, and deep lists.
+  [/^(?:[ \t\d.)*+-]*>){5}|^[ \t\d.)*+-]{12,}>/gm, 0],
+  [/^(?: {24,}|\t{8,}|(?:[ \t>]*(?:[*+-]|\d+[.)])[ \t]){8})(?:[*+-]|\d+[.)])[ \t]/gm, 0],
+];
 /** Measuring a line takes time in the square of its length. */
 const LINE_PIECES = /[^\n]{1,2000}/gu;
 const RESET = "\x1b[0m";
@@ -75,7 +82,7 @@ export function plain(text: string, width: number): string[] {
 export function markdown(text: string, width: number): string[] {
   if (text.length > MAX_MARKDOWN || width < MIN_MARKDOWN_WIDTH) return plain(text, width);
   const source = inert(text);
-  if (DEEP_QUOTE.test(source) || DEEP_LIST.test(source)) return plain(text, width);
+  if (COSTLY_MARKS.some(([marks, atMost]) => (source.match(marks)?.length ?? 0) > atMost)) return plain(text, width);
   try {
     return new Markdown(source, 0, 0, getMarkdownTheme()).render(width);
   } catch {

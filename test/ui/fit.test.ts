@@ -179,3 +179,9 @@ test.each([
   expect(lines).toContain("deep");
   expect(lines.split("\n").length).toBeLessThan(body.length / 10);
 });
+
+test.each(["[a](", "*a ", "_a ", "a("])("a flood of %j is shown as written, and never parsed", (mark) => {
+  const lines = (count: number) => shown(inline([mailOf(`\`code\` ${mark.repeat(count)}`)], { expanded: true }));
+  expect(lines(10)).not.toContain("`code`");
+  expect(lines(2500)).toContain("`code`");
+});
