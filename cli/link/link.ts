@@ -20,7 +20,7 @@ import { LinkFailure, lastWords, versionMismatch } from "./failures.ts";
 import { type LinkPlan, MAX_LABEL, planLink } from "./plan.ts";
 import { SshBridge } from "./ssh.ts";
 
-const RETRY_MS = [500, 1000, 2000, 5000, 10_000, 30_000];
+const RETRY_MS = [1000, 2000, 4000, 8000, 15_000, 30_000];
 /** A link that lasted this long ends the back-off. */
 const STEADY_MS = 10_000;
 
