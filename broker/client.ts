@@ -80,14 +80,19 @@ export class ParleyClient {
       this.begin(message.id, {
         frame: JSON.stringify({ type: "send", target, message } satisfies Frame),
         answered: resolve,
-        abandoned: (refusal, transmitted) =>
+        abandoned(refusal, transmitted) {
           resolve(
             transmitted
               ? { messageId: message.id, delivery: "unknown", code: "E_DELIVERY_UNKNOWN", reason: refusal.reason }
               : { messageId: message.id, delivery: "failed", ...refusal },
-          ),
+          );
+        },
       });
     });
+  }
+
+  awaitsVerdict(messageId: string): boolean {
+    return this.outstanding.has(messageId);
   }
 
   /** Rejects with a ParleyError. Every request may safely be repeated, and is after a reconnect. */

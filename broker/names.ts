@@ -23,7 +23,12 @@ export function nameKey(name: string): string {
 
 /** Text that is safe in a one-line label, on a terminal or in a prompt. */
 export function oneLine(text: string, maxLength = text.length): string {
-  return text.replace(/\s+/g, " ").replace(INVISIBLE, "").trim().slice(0, maxLength).trimEnd();
+  return text
+    .replace(/[^\S ]\s*| \s+/g, " ")
+    .replace(INVISIBLE, "")
+    .trim()
+    .slice(0, maxLength)
+    .trimEnd();
 }
 
 /** Why `name` cannot be a session's name, if it cannot. */

@@ -1,3 +1,4 @@
+import { addAbortListener } from "node:events";
 import type { AskUpdate } from "../broker/protocol.ts";
 import type { Sent } from "../conversation-history.ts";
 import type { AskState, Incoming } from "../types.ts";
@@ -41,18 +42,19 @@ export class Asks {
   /** Start it before the question leaves: the answer may come before the verdict. */
   wait(messageId: string, { timeoutMs, signal, onChange }: WaitOptions): Promise<WaitEnd> {
     return new Promise((resolve) => {
-      const abort = (): void => this.end(messageId, { end: "aborted" });
       const cancelTimer = this.conversation.clock.after(timeoutMs, () => {
         this.end(messageId, { end: "timeout", state: this.states.get(messageId) });
         this.restate(messageId);
       });
-      signal?.addEventListener("abort", abort);
-      const finish = (end: WaitEnd): void => {
-        cancelTimer();
-        signal?.removeEventListener("abort", abort);
-        resolve(end);
-      };
-      this.waits.set(messageId, { finish, onChange });
+      const onAbort = signal && addAbortListener(signal, () => this.end(messageId, { end: "aborted" }));
+      this.waits.set(messageId, {
+        onChange,
+        finish(end) {
+          cancelTimer();
+          onAbort?.[Symbol.dispose]();
+          resolve(end);
+        },
+      });
     });
   }
 

@@ -1,6 +1,5 @@
 import type { OutgoingMessage } from "../broker/protocol.ts";
 import { ParleyError, refusalOf, type Verdict } from "../types.ts";
-import type { WaitEnd } from "./asks.ts";
 import { type Audience, gatherAudience, type Recipient, soleRecipient } from "./audience.ts";
 import type { Conversation } from "./conversation.ts";
 import { type Intent, intentRefusal, isAccepted, type Outcome, type Report, targetLabel } from "./intent.ts";
@@ -36,12 +35,12 @@ export async function deliver(conversation: Conversation, intent: Intent): Promi
   }
 
   const { members, duplicates, launch } = audience;
-  const { verdicts, ...ending } = await dispatch(conversation, intent, parcels);
+  const { verdicts, wait, cancellation } = await dispatch(conversation, intent, parcels);
   let next = 0;
   const outcomes = members.map((member) =>
     "target" in member ? { to: member.label, ...(verdicts[next++] as Verdict) } : member,
   );
-  return { outcomes, duplicates, launch, ...ending };
+  return { outcomes, duplicates, launch, wait, cancellation };
 }
 
 /** The IDs are in the history before they leave, so that a restart can look them up. */
@@ -86,28 +85,22 @@ async function dispatch(
   intent: Intent,
   parcels: Parcel[],
 ): Promise<{ verdicts: Verdict[] } & Pick<Report, "wait" | "cancellation">> {
-  const { asks, clock } = conversation;
+  const { asks, client, clock } = conversation;
   const { waitMs, signal } = intent;
   const askId = parcels[0]?.message.id;
-  const waiting =
-    waitMs === undefined || askId === undefined
-      ? undefined
-      : asks.wait(askId, { timeoutMs: waitMs, signal, onChange: intent.onAskChange });
-  const settling = transmit(conversation, intent, parcels);
-
-  let wait: WaitEnd | undefined;
-  let withdrawing: ReturnType<Conversation["cancel"]> | undefined;
-  if (waiting && askId) {
-    wait = await waiting;
-    if (wait.end === "aborted") withdrawing = conversation.cancel(askId);
+  if (waitMs === undefined || askId === undefined) {
+    const settling = transmit(conversation, intent, parcels);
+    const verdicts = (await unlessAborted(signal, settling)) ?? (await within(clock, LAST_WORD_MS, settling));
+    return { verdicts: verdicts ?? parcels.map(stillUnknown) };
   }
-  const [verdicts = parcels.map(stillUnknown), withdrawal] = await Promise.all([
-    wait
-      ? within(clock, LAST_WORD_MS, settling)
-      : unlessAborted(signal, settling).then((all) => all ?? within(clock, LAST_WORD_MS, settling)),
-    withdrawing && within(clock, LAST_WORD_MS, withdrawing),
-  ]);
-  return { verdicts, wait, cancellation: withdrawing && (withdrawal?.cancellation ?? "unknown") };
+
+  const waiting = asks.wait(askId, { timeoutMs: waitMs, signal, onChange: intent.onAskChange });
+  const settling = transmit(conversation, intent, parcels);
+  const wait = await waiting;
+  const withdrawing = wait.end === "aborted" ? within(clock, LAST_WORD_MS, conversation.cancel(askId)) : undefined;
+  const verdicts = await (client.awaitsVerdict(askId) ? within(clock, LAST_WORD_MS, settling) : settling);
+  const cancellation = withdrawing && ((await withdrawing)?.cancellation ?? "unknown");
+  return { verdicts: verdicts ?? parcels.map(stillUnknown), wait, cancellation };
 }
 
 async function transmit(

@@ -6,6 +6,7 @@ import type { LaunchReport } from "../project-agent.ts";
 import type { Attachment, Cancellation, Provenance, Refusal, SessionInfo, Verdict } from "../types.ts";
 import type { OpenAsk, WaitEnd } from "./asks.ts";
 
+const THREAD_FIELDS = ["replyTo", "supersedes", "retryOf"] as const;
 const MESSAGE_ID = /^[\w.:-]+$/;
 
 /** What somebody wants sent. Every way of sending builds one and calls `Conversation.deliver`. */
@@ -59,8 +60,7 @@ export function targetLabel(target: Intent["to"]): string {
 }
 
 export function intentRefusal(intent: Intent): Refusal | undefined {
-  const { to, text, attachments = [], replyTo, supersedes, retryOf } = intent;
-  const invalid = (reason: string): Refusal => ({ code: "E_INVALID_MESSAGE", reason });
+  const { to, text, attachments = [] } = intent;
   if (!/\S/.test(text) && attachments.length === 0) return invalid("The message is empty. Give its text in message.");
   if (attachments.length > LIMITS.attachments)
     return invalid(`A message can have at most ${LIMITS.attachments} attachments.`);
@@ -71,14 +71,15 @@ export function intentRefusal(intent: Intent): Refusal | undefined {
   ) {
     return invalid("Each attachment needs a short name.");
   }
-  for (const [field, id] of Object.entries({ replyTo, supersedes, retryOf })) {
+  for (const field of THREAD_FIELDS) {
+    const id = intent[field];
     if (id === undefined) continue;
     if (to === "everyone" || Array.isArray(to))
       return invalid(`${field} belongs to one conversation. Drop it, or send to one session.`);
     if (id.length > LIMITS.addressLength || !MESSAGE_ID.test(id))
       return invalid(`${field} must be an exact message ID.`);
   }
-  const targets = to === "everyone" ? [] : [to].flat();
+  const targets = to === "everyone" ? [] : Array.isArray(to) ? to : [to];
   if (Array.isArray(to) && (to.length === 0 || to.length > LIMITS.targets)) {
     return {
       code: "E_INVALID_TARGET",
@@ -93,4 +94,8 @@ export function intentRefusal(intent: Intent): Refusal | undefined {
     return { code: "E_INVALID_TARGET", reason: "The target is too long to be a name, an ID or a directory." };
   }
   return sizeRefusal({ text, attachments });
+}
+
+function invalid(reason: string): Refusal {
+  return { code: "E_INVALID_MESSAGE", reason };
 }

@@ -48,6 +48,10 @@ export class Outstanding {
     );
   }
 
+  has(key: Key): boolean {
+    return this.entries.has(key);
+  }
+
   add(key: Key, exchange: Exchange): void {
     const entry = { key, exchange, since: this.clock.monotonic(), transmitted: false };
     this.entries.set(key, entry);

@@ -42,38 +42,39 @@ export class Addressing {
     };
   }
 
-  private search(sender: Member, target: Target): Addressed {
-    const eligible = (member: Member): boolean =>
-      canDiscover(sender, member) && (target.cwd === undefined || (!member.remote && member.record.cwd === target.cwd));
-
-    if (target.to !== undefined) {
-      const exact = this.registry.get(target.to);
-      const byId = exact && canSee(sender, exact) && (target.cwd === undefined || eligible(exact)) ? [exact] : [];
-      if (byId[0]?.online) return byId[0];
-      const byName = [...this.registry.named(target.to)].filter(eligible);
-      if (byId[0]?.expected) return HOLD;
-      const prefixed = (prefix: string): Member[] =>
-        this.registry.withPrefix(prefix).filter((member) => !member.remote && eligible(member));
-      if (byName.some((member) => member.remote)) {
-        // Another machine chooses its own names. None may draw away what was meant for a session here, even an absent one.
-        const rivals = new Set([
-          ...byId,
-          ...byName,
-          ...(target.to.length >= SHORT_ID_LENGTH ? prefixed(target.to) : []),
-        ]);
-        if (rivals.size > 1) return this.ambiguous([...rivals], target);
-      }
-      if (byId[0] && !byName.some(isPresent)) return this.current(sender, byId[0]);
-      if (byName.length > 0) return this.pick(sender, byName, target);
-      // A prefix that was printed for a session which has since left must not slide to a newer one.
-      const byPrefix = prefixed(target.to);
-      return byPrefix.length > 1 ? this.ambiguous(byPrefix, target) : this.pick(sender, byPrefix, target);
+  private byAddress(sender: Member, to: string, target: Target): Addressed {
+    const exact = this.registry.get(to);
+    const byId =
+      exact && canSee(sender, exact) && (target.cwd === undefined || fits(sender, exact, target)) ? exact : undefined;
+    if (byId?.online) return byId;
+    if (byId?.expected) return HOLD;
+    const byName = [...this.registry.named(to)].filter((member) => fits(sender, member, target));
+    if (byName.some((member) => member.remote)) {
+      // Another machine chooses its own names. None may draw away what was meant for a session here, even an absent one.
+      const byPrefix = to.length >= SHORT_ID_LENGTH ? this.byPrefix(sender, to, target) : [];
+      const rivals = new Set([...(byId ? [byId] : []), ...byName, ...byPrefix]);
+      if (rivals.size > 1) return this.ambiguous([...rivals], target);
     }
+    if (byId && !byName.some(isPresent)) return this.current(sender, byId);
+    if (byName.length > 0) return this.pick(sender, byName, target);
+    // A prefix that was printed for a session which has since left must not slide to a newer one.
+    const byPrefix = this.byPrefix(sender, to, target);
+    return byPrefix.length > 1 ? this.ambiguous(byPrefix, target) : this.pick(sender, byPrefix, target);
+  }
+
+  private byPrefix(sender: Member, prefix: string, target: Target): Member[] {
+    return this.registry.withPrefix(prefix).filter((member) => !member.remote && fits(sender, member, target));
+  }
+
+  private search(sender: Member, target: Target): Addressed {
+    if (target.to !== undefined) return this.byAddress(sender, target.to, target);
     if (!target.supervisor && target.cwd === undefined) {
       return { code: "E_INVALID_TARGET", reason: "No recipient was given. Name a session from the list." };
     }
     const wanted = (member: Member): boolean =>
-      target.supervisor ? supervises(member, sender) : member !== sender && isPresent(member) && eligible(member);
+      target.supervisor
+        ? supervises(member, sender)
+        : member !== sender && isPresent(member) && fits(sender, member, target);
     return this.pick(sender, [...this.registry.all()].filter(wanted), target);
   }
 
@@ -124,6 +125,10 @@ export class Addressing {
 
 export function isRefusal(addressed: Addressed): addressed is Refusal {
   return addressed !== HOLD && !(addressed instanceof Member);
+}
+
+function fits(sender: Member, member: Member, { cwd }: Target): boolean {
+  return canDiscover(sender, member) && (cwd === undefined || (!member.remote && member.record.cwd === cwd));
 }
 
 function isPresent(member: Member): boolean {

@@ -27,11 +27,21 @@ export function admit(
   answer: Answer,
   crossing?: Crossing,
 ): typeof HOLD | undefined {
-  const { message } = frame;
-  const refuse = (refusal: Refusal): undefined => {
-    answer({ messageId: message.id, delivery: "failed", ...refusal });
-  };
+  const obstacle = tryToAccept(scope, sender, frame, text, answer, crossing);
+  if (obstacle === HOLD) return HOLD;
+  if (obstacle) answer({ messageId: frame.message.id, delivery: "failed", ...obstacle });
+  return undefined;
+}
 
+function tryToAccept(
+  scope: Scope,
+  sender: Member,
+  frame: Frame<"send">,
+  text: string,
+  answer: Answer,
+  crossing: Crossing | undefined,
+): Refusal | typeof HOLD | undefined {
+  const { message } = frame;
   // A repeat comes first: its target may by now mean somebody else.
   const checksum = crc32(text);
   const mayBeLost = !crossing && scope.host.federation?.mayHaveLost(message.timestamp);
@@ -41,27 +51,24 @@ export function admit(
   }
 
   const tooLarge = text.length > SURELY_SMALL ? sizeRefusal(message.content) : undefined;
-  if (tooLarge) return refuse(tooLarge);
+  if (tooLarge) return tooLarge;
   const recipient = findRecipient(scope, sender, frame);
-  if (recipient === HOLD) return HOLD;
-  if (isRefusal(recipient)) return refuse(recipient);
-  if (recipient.remote) {
-    const obstacle = askRefusal(scope, sender, message) ?? recipient.remote.send(sender, frame, checksum, answer);
-    return obstacle === HOLD || obstacle === undefined ? obstacle : refuse(obstacle);
-  }
+  if (recipient === HOLD || isRefusal(recipient)) return recipient;
+  if (recipient.remote)
+    return askRefusal(scope, sender, message) ?? recipient.remote.send(sender, frame, checksum, answer);
   const refusal =
     threadRefusal(scope.ledger, sender, recipient, message) ??
     askRefusal(scope, sender, message) ??
     offlineRefusal(recipient, frame);
-  if (refusal) return refuse(refusal);
+  if (refusal) return refusal;
 
   // In JSON a raw line break can only be padding, and the journal keeps a record to a line.
   const body = `{"from":${JSON.stringify(sender.party())},"sent":${text.replaceAll("\n", " ")}}`;
   const bytes = Buffer.byteLength(body);
   if (!recipient.mailbox.hasRoomFor(bytes)) {
-    return scope.courier.isDraining(recipient) ? HOLD : refuse(mailboxFull(recipient));
+    return scope.courier.isDraining(recipient) ? HOLD : mailboxFull(recipient);
   }
-  if (!scope.host.hasRoomFor(bytes)) return refuse(ALL_MAIL_FULL);
+  if (!scope.host.hasRoomFor(bytes)) return ALL_MAIL_FULL;
 
   const record: LetterRecord = {
     id: message.id,
@@ -79,7 +86,7 @@ export function admit(
   try {
     scope.courier.store(recipient, record, body, ending(message));
   } catch (error) {
-    return refuse({ code: "E_STORAGE", reason: `The broker could not store the message: ${errorText(error)}` });
+    return { code: "E_STORAGE", reason: `The broker could not store the message: ${errorText(error)}` };
   }
   if (isContact) scope.contacts.establish(record);
   scope.courier.offer(recipient);

@@ -6,6 +6,12 @@ import type { LetterRecord } from "./letter.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";
 
+interface Keys {
+  own: string;
+  lastPeer?: Member;
+  lastContact?: string;
+}
+
 /**
  * Tells each end of a direct message when the other has compacted since they last spoke.
  *
@@ -15,7 +21,7 @@ import type { Scope } from "./scope.ts";
  */
 export class Contacts {
   readonly state: CompactionState;
-  private readonly digests = new WeakMap<Member, string>();
+  private readonly digests = new WeakMap<Member, Keys>();
 
   constructor(private readonly scope: Scope) {
     this.state = new CompactionState(scope.env.disk, `${scope.key}.compaction`);
@@ -109,20 +115,32 @@ export class Contacts {
   }
 
   private watermark(observer: Member, peer: Member): Watermark | undefined {
-    return this.state.watermarks.get(this.keyOf(observer) + this.keyOf(peer));
+    return this.state.watermarks.get(this.contactKey(observer, peer));
   }
 
   private set(observer: Member, peer: Member, watermark: Watermark): void {
-    this.state.journal.commitOrDefer({ contact: this.keyOf(observer) + this.keyOf(peer), ...watermark });
+    this.state.journal.commitOrDefer({ contact: this.contactKey(observer, peer), ...watermark });
+  }
+
+  /** One message asks for the same key several times, and a fresh string has to be hashed again. */
+  private contactKey(observer: Member, peer: Member): string {
+    const keys = this.keysOf(observer);
+    if (keys.lastPeer !== peer) keys.lastContact = keys.own + this.keyOf(peer);
+    keys.lastPeer = peer;
+    return keys.lastContact as string;
   }
 
   private keyOf(member: Member): string {
-    let key = this.digests.get(member);
-    if (key === undefined) {
-      key = digest(`${this.scope.key}:${member.id}`);
-      this.digests.set(member, key);
+    return this.keysOf(member).own;
+  }
+
+  private keysOf(member: Member): Keys {
+    let keys = this.digests.get(member);
+    if (!keys) {
+      keys = { own: digest(`${this.scope.key}:${member.id}`) };
+      this.digests.set(member, keys);
     }
-    return key;
+    return keys;
   }
 }
 

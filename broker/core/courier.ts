@@ -49,7 +49,7 @@ export class Courier {
 
   offer(member: Member): void {
     const { connection, mailbox } = member;
-    if (!connection) return;
+    if (!connection || !mailbox.hasUnsent) return;
     const letters = mailbox.sendable();
     const ids = letters.filter((letter) => !letter.record.offered).map((letter) => letter.record.id);
     try {
@@ -75,29 +75,22 @@ export class Courier {
   acknowledge(member: Member, ack: Frame<"ack">): void {
     const { contacts, ledger, waits } = this.scope;
     const reported = new Set<Letter>();
-    const take = (id: string): Letter | undefined => {
-      const letter = ledger.letters.get(id);
-      if (letter?.record.to !== member.id || !letter.record.offered) return undefined;
-      member.mailbox.acknowledge(letter);
-      reported.add(letter);
-      return letter;
-    };
     for (const stage of STAGES) {
       for (const id of ack[stage] ?? []) {
-        const letter = take(id);
+        const letter = this.acknowledged(member, id, reported);
         if (letter) letter.stage = stage;
       }
     }
     const ids: string[] = [];
     for (const id of ack.released ?? []) {
-      const letter = take(id);
+      const letter = this.acknowledged(member, id, reported);
       if (letter?.body === undefined) continue;
       // Confirmed first: a kill between the two leaves the letter to be offered, and released, again.
       contacts.confirmRecipient(letter.record);
       if (letter.stage === "received") letter.stage = "shown";
       ids.push(id);
     }
-    if (ids.length > 0) this.scope.commitOrDefer({ op: "release", ids, at: this.scope.clock.now() });
+    if (ids.length > 0) this.scope.postpone({ op: "release", ids, at: this.scope.clock.now() });
     for (const id of ack.noticed ?? []) {
       const record = ledger.letters.get(id)?.record;
       if (record?.from === member.id) contacts.confirmSender(record);
@@ -160,6 +153,15 @@ export class Courier {
   close(): void {
     this.silence.clear();
     this.storageRetry.clear();
+  }
+
+  /** The letter, if it is one that `member` can have had. */
+  private acknowledged(member: Member, id: string, reported: Set<Letter>): Letter | undefined {
+    const letter = this.scope.ledger.letters.get(id);
+    if (letter?.record.to !== member.id || !letter.record.offered) return undefined;
+    member.mailbox.acknowledge(letter);
+    reported.add(letter);
+    return letter;
   }
 
   private settle(letter: Letter): void {

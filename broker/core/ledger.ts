@@ -1,4 +1,5 @@
 import { LIFETIMES, LIMITS } from "../limits.ts";
+import { surplus } from "../put-bounded.ts";
 import type { JournalModel } from "../store/journal.ts";
 import type { Letter, LetterRecord, RemoteOutcome, Removal } from "./letter.ts";
 import { Member, type MemberRecord } from "./member.ts";
@@ -205,8 +206,7 @@ export class Ledger implements JournalModel<MailRecord> {
   private settleIfDone(letter: Letter, at: number): void {
     if (letter.body !== undefined || letter.record.open) return;
     letter.record.settledAt ??= at;
-    const settled = this.settled.add(letter);
-    if (settled.size > LIMITS.routesPerSender) this.forget(settled.values().next().value as Letter);
+    for (const old of surplus(this.settled.add(letter), LIMITS.routesPerSender)) this.forget(old);
   }
 
   private forget(letter: Letter): void {
@@ -234,7 +234,7 @@ class LettersBySender {
     return [...this.bySender.values()].flatMap((letters) => [...letters]);
   }
 
-  add(letter: Letter): ReadonlySet<Letter> {
+  add(letter: Letter): Set<Letter> {
     let letters = this.bySender.get(letter.record.from);
     if (!letters) {
       letters = new Set();

@@ -39,6 +39,10 @@ export class Mailbox {
     return this.held.size < LIMITS.mailboxMessages && this.bytes + bytes <= LIMITS.mailboxBytes;
   }
 
+  get hasUnsent(): boolean {
+    return this.unsent.size > 0;
+  }
+
   /** Whether a letter added now would leave at once. */
   get isClear(): boolean {
     return this.unsent.size === 0 && this.fits(0, 0);

@@ -41,7 +41,7 @@ export class Registry {
   }
 
   named(name: string): ReadonlySet<Member> {
-    return this.byName.get(nameKey(name)) ?? NOBODY;
+    return this.byName.get(name) ?? this.byName.get(nameKey(name)) ?? NOBODY;
   }
 
   withPrefix(prefix: string): Member[] {

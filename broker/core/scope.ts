@@ -42,6 +42,7 @@ export class Scope {
   readonly channels: Channels;
   private readonly journal: Journal<MailRecord>;
   private readonly sync: Alarm;
+  private readonly postponedWrite: Alarm;
 
   constructor(
     readonly key: string,
@@ -56,6 +57,7 @@ export class Scope {
     this.sync = new Alarm(env.clock, () => {
       for (const journal of this.journals) journal.syncInBackground();
     });
+    this.postponedWrite = new Alarm(env.clock, () => this.journal.writePostponed());
     this.journal.load();
     this.membership.expectSurvivors();
     this.expireOld();
@@ -71,7 +73,14 @@ export class Scope {
     this.syncSoon();
   }
 
-  /** For records whose loss costs at most a repeated offer. */
+  /** For a release. Losing it to a kill in the next millisecond is no worse than losing its acknowledgement. */
+  postpone(record: MailRecord): void {
+    this.journal.postpone(record);
+    this.postponedWrite.set(0);
+    this.syncSoon();
+  }
+
+  /** For what has happened whether or not it can be stored. */
   commitOrDefer(record: MailRecord): void {
     this.journal.commitOrDefer(record);
     this.syncSoon();
@@ -117,6 +126,7 @@ export class Scope {
     this.membership.close();
     this.courier.close();
     this.sync.clear();
+    this.postponedWrite.clear();
     for (const journal of this.journals) journal.close();
   }
 

@@ -35,13 +35,10 @@ export function threadRefusal(
   recipient: Member,
   message: OutgoingMessage,
 ): Refusal | undefined {
-  const isRecipient = (member: Member | undefined): boolean =>
-    member !== undefined && (recipient.continues(member.id) || heirOf(ledger.registry, member) === recipient);
-
   if (message.replyTo !== undefined || message.kind === "answer") {
     const other = counterpart(ledger, sender, message);
     if ("code" in other) return other;
-    if (!isRecipient(other)) {
+    if (!standsFor(ledger, recipient, other)) {
       return {
         code: "E_REPLY_TARGET",
         reason: `The thread of message ${message.replyTo} is with ${quoteName(other)}, not ${quoteName(recipient)}. Drop replyTo to write to somebody else.`,
@@ -50,7 +47,7 @@ export function threadRefusal(
   }
   if (message.supersedes !== undefined) {
     const earlier = ledger.letters.get(message.supersedes)?.record;
-    if (!earlier || !sender.continues(earlier.from) || !isRecipient(ledger.registry.get(earlier.to))) {
+    if (!earlier || !sender.continues(earlier.from) || !standsFor(ledger, recipient, ledger.registry.get(earlier.to))) {
       return {
         code: "E_SUPERSEDE_TARGET",
         reason: `Message ${message.supersedes} is not a recent one from this session to ${quoteName(recipient)}. Send again without supersedes.`,
@@ -58,4 +55,8 @@ export function threadRefusal(
     }
   }
   return undefined;
+}
+
+function standsFor({ registry }: Ledger, recipient: Member, member: Member | undefined): boolean {
+  return member !== undefined && (recipient.continues(member.id) || heirOf(registry, member) === recipient);
 }

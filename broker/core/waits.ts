@@ -106,10 +106,12 @@ export class Waits {
   }
 
   private waitsOf(asker: Member): Wait[] {
-    return [...asker.waits].flatMap(([id, since]) => {
+    const waits: Wait[] = [];
+    for (const [id, since] of asker.waits) {
       const ask = this.scope.ledger.letters.get(id);
-      return ask ? [{ asker, ask, since }] : [];
-    });
+      if (ask) waits.push({ asker, ask, since });
+    }
+    return waits;
   }
 
   /** A chain of waits that leads from `start` back to it. */

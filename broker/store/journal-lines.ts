@@ -4,6 +4,7 @@ import { crc32 } from "node:zlib";
 const NEWLINE = 0x0a;
 const TAB = 0x09;
 const PREFIX_LENGTH = 9;
+const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
 const CHUNK_CHARACTERS = 256 * 1024;
 
 export type Line<R> = [record: R, body?: string];
@@ -57,5 +58,7 @@ export function* decodeLines<R>(data: Buffer): Generator<Line<R> | undefined, un
 }
 
 export function checksum(data: Buffer | string): string {
-  return crc32(data).toString(16).padStart(8, "0");
+  const sum = crc32(data);
+  // Byte by byte, because V8 takes a microsecond to print a number of this size in hex.
+  return `${HEX[sum >>> 24]}${HEX[(sum >>> 16) & 255]}${HEX[(sum >>> 8) & 255]}${HEX[sum & 255]}`;
 }

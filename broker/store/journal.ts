@@ -39,6 +39,8 @@ export class Journal<R> {
   private raggedEnd = false;
   /** The model has changes that the file lacks. */
   private behind = false;
+  /** Records that are in the model, and go to the file with the next append. */
+  private postponed: Line<R>[] = [];
   /** Why the file must be left as it is. */
   private untouchable: string | undefined;
   private hasDamagedCopy = false;
@@ -88,8 +90,23 @@ export class Journal<R> {
     }
   }
 
+  /** Applies now, and saves a write: the record goes with the next one, or with `writePostponed`. */
+  postpone(record: R): void {
+    this.model.apply(record);
+    this.postponed.push([record]);
+  }
+
+  writePostponed(): void {
+    try {
+      if (this.postponed.length > 0) this.append(Buffer.alloc(0));
+    } catch {
+      // The journal is now behind, and the next commit catches it up.
+    }
+  }
+
   /** Returns when everything is on the disk itself. */
   flush(): void {
+    this.writePostponed();
     this.writing(() => {
       if (this.behind) this.rewrite();
       else if (this.size > 0) this.disk.flush(this.name);
@@ -116,6 +133,7 @@ export class Journal<R> {
       this.size = size;
       this.rewriteAt = SLACK_BYTES + GROWTH * size;
       this.behind = this.raggedEnd = false;
+      this.postponed = [];
     });
   }
 
@@ -153,15 +171,23 @@ export class Journal<R> {
   }
 
   private append(line: Buffer): void {
-    this.writing(() => {
-      if (this.behind) this.rewrite();
-      if (this.raggedEnd) this.disk.truncate(this.name, this.size);
-      const data = this.size === 0 ? Buffer.concat([encodeLine(this.header), line]) : line;
-      this.raggedEnd = true;
-      this.disk.append(this.name, data);
-      this.raggedEnd = false;
-      this.size += data.length;
-    });
+    try {
+      this.writing(() => {
+        if (this.behind) this.rewrite();
+        if (this.raggedEnd) this.disk.truncate(this.name, this.size);
+        const before: Line<unknown>[] = this.size === 0 ? [[this.header], ...this.postponed] : this.postponed;
+        const data = before.length === 0 ? line : Buffer.concat([...encodeLines(before), line]);
+        this.raggedEnd = true;
+        this.disk.append(this.name, data);
+        this.raggedEnd = false;
+        this.size += data.length;
+      });
+    } catch (error) {
+      this.behind ||= this.postponed.length > 0;
+      throw error;
+    } finally {
+      this.postponed = [];
+    }
   }
 
   private tidy(): void {
