@@ -160,7 +160,9 @@ export class Ledger implements JournalModel<MailRecord> {
     const { record } = letter;
     this.setOpen(letter, false);
     if (as === "cancelled") record.withdrawn = true;
-    if (as === "expired" || (as !== "answered" && !record.offered)) this.takeOut(letter, as, at);
+    // A replaced answer still goes out, ahead of its replacement: nothing else would end the asker's wait.
+    const stays = record.offered || (as === "superseded" && record.answers !== undefined);
+    if (as === "expired" || (as !== "answered" && !stays)) this.takeOut(letter, as, at);
     this.settleIfDone(letter, at);
     // An answer that was taken back unseen leaves its question waiting again.
     const ask = as === "cancelled" && !record.offered ? this.letters.get(record.answers ?? "") : undefined;
