@@ -95,3 +95,27 @@ test("when the broker is frozen the receipt still comes, as a failure, and the m
   await lead.quit();
   expect(await result(lead, { requestId: "late" })).toMatchObject({ delivered: false });
 });
+
+test("parley waits while another extension is waking the session, and reserves its own wake", async () => {
+  const [lead] = await (await Stage.create()).online("lead");
+  const reservations = Reflect.get(globalThis, Symbol.for("pi.idle-wake.v1"));
+  let theirs: number | undefined = Date.now();
+  let looks = 0;
+  const written: unknown[] = [];
+  reservations.set(lead.session.sessionManager, {
+    sessionId: lead.piId,
+    get sentAt() {
+      looks++;
+      return theirs;
+    },
+    set sentAt(value) {
+      written.push(value);
+    },
+  });
+  await result(lead, {});
+  await until(() => looks >= 3);
+  expect(lead.model.requests).toEqual([]);
+  theirs = undefined;
+  await lead.received("Done.");
+  expect(written).toEqual([expect.any(Number), undefined]);
+});

@@ -42,7 +42,7 @@ test(`a wrapper and the example build on the packed package, beside a second cop
   };
   sandbox.write(join(project, "tsconfig.json"), {
     compilerOptions,
-    files: [example, wrapper, "node_modules/pi-parley/broker/fs-native-extensions.d.ts"],
+    files: [example, wrapper],
   });
   expect(await run(join(modules, ".bin/tsc"), ["-p", project]).catch((error) => error.stdout || error)).toBe("");
 

@@ -7,20 +7,22 @@ import { after, Gate, HOST, parley, until, useSandbox } from "../support/index.t
 const RELEASES: Record<string, string> = { "0.85.1": "0.49.0", "1.11.0": "0.88.1" };
 const release = RELEASES[HOST];
 
-const AGENT = `---
-name: scout
+const agent = (name: string, more = "") => `---
+name: ${name}
 description: Looks around
 model: local/scripted
+${more}
 ---
 Look around.
 `;
 
-test.runIf(release)(`a background child of pi-subagents ${release} is private, and reaches its parent`, async () => {
+test.runIf(release)(`children of pi-subagents ${release} are private, and reach their parent`, async () => {
   const modules = await installOnce(`pi-subagents-${release}`, { dependencies: { "pi-subagents": release } });
   const sandbox = await useSandbox();
   // As `pi install` would leave them, so that the child finds parley by itself. It inherits the stable ID.
   sandbox.settings({ packages: [CHECKOUT, join(modules, "pi-subagents")] });
-  sandbox.write("agent/agents/scout.md", AGENT);
+  sandbox.write("agent/agents/scout.md", agent("scout"));
+  sandbox.write("agent/agents/aide.md", agent("aide", `extensions: ${join(CHECKOUT, "extension.ts")}`));
   sandbox.write("agent/extensions/subagent/config.json", {
     toolActivation: "eager",
     intercomBridge: { resultDelivery: true },
@@ -68,5 +70,15 @@ test.runIf(release)(`a background child of pi-subagents ${release} is private, a
   await parent.idle();
   expect((await parent.call({ action: "status" })).details.sessionCount).toBe(2);
   expect(parent.model.requests.at(-1)?.text.match(/The harbour is clear\./g)).toHaveLength(1);
+
+  // In the foreground, the current release runs the child in its parent's process, perhaps with its parent's key.
+  for (const model of [child, parent.model]) {
+    const calls = ["bystander", "lead"].map((to) => parley({ action: "send", to, message: "Tide is in." }));
+    model.when(({ text, news }) => text.includes("Look around.") && news.includes("Watch the tide."), calls);
+  }
+  await parent.call({ agent: "aide", task: "Watch the tide.", async: false }, "subagent");
+  await parent.received("> Tide is in.");
+  await parent.idle();
+  expect((await parent.call({ action: "status" })).details).toMatchObject({ sessionId: "main", connected: true });
   expect(bystander.mail()).toEqual([]);
 });
