@@ -5,8 +5,8 @@ import { expandPath } from "../broker/paths.ts";
 import { type Attachment, errorText, ParleyError } from "../types.ts";
 import { usageError } from "./exit.ts";
 
-/** UTF-16 with CRLF can take four bytes for each that is sent. The exact limit is checked on the text. */
-const MAX_BYTES_READ = 4 * LIMITS.messageBytes + 2;
+/** CRLF is sent as one byte, and a byte-order mark as none. The exact limit is checked on the text. */
+const MAX_BYTES_READ = 2 * LIMITS.messageBytes + 3;
 const FILE_PROBLEMS: Record<string, string> = {
   ENOENT: "there is no such file",
   EISDIR: "it is a directory",
@@ -49,14 +49,12 @@ export async function readContent(
   return { text };
 }
 
-/** UTF-8, or UTF-16 with its byte-order mark, as Windows PowerShell writes it. Another encoding would be a guess. */
 function decode(bytes: Buffer, what: string): string {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     if (!text.includes("\0")) return text.replace(/\r\n?/g, "\n");
   } catch {
     // Reported below.
   }
-  throw usageError(`${what} is binary, or text in another encoding than UTF-8. Save it as UTF-8, or send its path.`);
+  throw usageError(`${what} is binary, or text in UTF-16 or another encoding. Save it as UTF-8, or send its path.`);
 }

@@ -86,8 +86,7 @@ describe("send", () => {
     await shell.open("ci");
     const clean = "naïve 日本語 🙂\n  second line\n";
     const windows = `\ufeff${clean.replaceAll("\n", "\r\n")}`;
-    const utf16 = Buffer.from(windows, "utf16le");
-    for (const input of [clean, clean.replaceAll("\n", "\r"), windows, utf16, Buffer.from(utf16).swap16()]) {
+    for (const input of [clean, clean.replaceAll("\n", "\r"), windows]) {
       await shell.json("send ci", { input });
       writeFileSync(join(shell.sandbox.dir("home"), "my notes.txt"), input);
       await shell.json(["send", "ci", "see", "--attach", "~/my notes.txt"]);
@@ -96,6 +95,8 @@ describe("send", () => {
         { text: "see", attachments: [{ type: "file", content: clean }] },
       ]);
     }
+    const utf16 = await shell.run("send ci", { input: Buffer.from(windows, "utf16le") });
+    expect(utf16).toMatchObject({ code: 2, stderr: expect.stringContaining("Save it as UTF-8") });
   });
 
   test("what cannot be sent is refused by name, and the largest message arrives whole", async () => {
