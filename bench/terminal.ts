@@ -58,6 +58,11 @@ function piBox(text: string): Box {
   return box;
 }
 
+/** Pi remembers the widths of lines, so repeated ones would flatter it. */
+function distinctLines(bytes: number): string {
+  return textOf(bytes).replace(/^The/gm, (_word, at: number) => at.toString(36).slice(-3));
+}
+
 async function transcript(bench: Bench): Promise<void> {
   const makers = [(text: string) => inline([mailOf(text)]), piBox] as const;
   const compare = (name: string, measure: (make: (typeof makers)[number]) => Promise<number>): Promise<void> =>
@@ -81,9 +86,9 @@ async function transcript(bench: Bench): Promise<void> {
       return timeEach(21, () => all.render(WIDTH));
     });
   }
-  const [huge, small] = [textOf(1024 * 1024), textOf(32 * 1024)];
+  const [huge, small] = [distinctLines(1024 * 1024), distinctLines(32 * 1024)];
   for (const expanded of [false, true]) {
-    const draw = (text: string) => () => timeEach(3, () => inline([mailOf(text)], { expanded }).render(WIDTH));
+    const draw = (text: string) => () => timeEach(21, () => inline([mailOf(text)], { expanded }).render(WIDTH));
     await bench.compare({
       name: `Draw a 1 MiB body, ${expanded ? "expanded" : "collapsed"}`,
       unit: "ms",

@@ -27,10 +27,20 @@ const RESET = "\x1b[0m";
 /** Ends every style but the background. */
 const PLAIN = "\x1b[22;23;24;27;29;39m";
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a style starts with an escape
+const STYLE = /\x1b\[[\d;]*m/g;
+const ONE_COLUMN_EACH = /^[ -~À-ſ·…↑→↓↳✓✗○─│╭╮╰╯]*$/;
+
+/** Pi splits every styled line into graphemes to measure it, which costs more than the rest of drawing it. */
+export function widthOf(line: string): number {
+  const bare = line.replace(STYLE, "");
+  return ONE_COLUMN_EACH.test(bare) ? bare.length : visibleWidth(line);
+}
+
 export function clip(line: string, width: number): string {
   let clipped = line;
   // Pi's two measures can disagree about a character that a change of style splits.
-  for (let room = width - 1; clipped !== "" && visibleWidth(clipped) > width; room--)
+  for (let room = width - 1; clipped !== "" && widthOf(clipped) > width; room--)
     clipped = room < 0 ? "" : `${startOf(line, room)}…${PLAIN}`;
   return clipped;
 }
@@ -44,7 +54,7 @@ function startOf(line: string, width: number): string {
 /** Exactly `width` columns. */
 export function fill(line: string, width: number): string {
   const clipped = clip(line, width);
-  return clipped + " ".repeat(Math.max(0, width - visibleWidth(clipped)));
+  return clipped + " ".repeat(Math.max(0, width - widthOf(clipped)));
 }
 
 /** Anybody's text as part of one line. */
@@ -76,7 +86,7 @@ export function plain(text: string, width: number): string[] {
     .replaceAll("\t", "   ")
     .split("\n")
     .flatMap((line) => line.match(LINE_PIECES) ?? "")
-    .flatMap((piece) => wrapTextWithAnsi(piece, Math.max(1, width)));
+    .flatMap((piece) => (widthOf(piece) <= width ? piece : wrapTextWithAnsi(piece, Math.max(1, width))));
 }
 
 export function markdown(text: string, width: number): string[] {

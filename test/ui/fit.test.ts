@@ -2,6 +2,7 @@ import { type Component, CURSOR_MARKER, visibleWidth } from "@mariozechner/pi-tu
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Composer } from "../../ui/compose.ts";
+import { widthOf } from "../../ui/lines.ts";
 import { SessionList } from "../../ui/session-list.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
 import { inline, KEY, mailOf, shown, theme, toolRow, tui } from "./screen.ts";
@@ -159,6 +160,13 @@ test.each(Object.keys(RENDERERS))("%s fits at every width from 1 to 200", async 
   const hard = [...SEQUENCES, ...SHAPES, ...CONTROLS, ...MARKUP].join("x");
   const component = await RENDERERS[renderer](hard, hard, true);
   for (let width = 1; width <= 200; width++) expect(faultsOf(component.render(width), width)).toEqual([]);
+});
+
+test("the quick measure of a line agrees with Pi's", () => {
+  for (let code = 0x20; code < 0x2800; code++) {
+    const line = theme.fg("accent", `a${String.fromCharCode(code)}`);
+    expect(widthOf(line)).toBe(visibleWidth(line));
+  }
 });
 
 test("a tool row still fits inside Pi's own box", () => {
