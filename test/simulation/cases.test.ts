@@ -31,6 +31,18 @@ test("inherited mail takes its place among the heir's own", async () => {
   expect((await second.resume()).texts).toEqual(["0", "1", "2"]);
 });
 
+test("an heir that arrives while the disk is full still inherits", async () => {
+  const world = new World();
+  const [a, b] = await world.joinAll("a", "b");
+  await b.quit();
+  await a.send("b");
+  world.broker.disk.fill();
+  const heir = await world.join({ name: "b", id: "heir" });
+  world.broker.disk.mend();
+  await world.pass(1000);
+  expect(heir.texts).toEqual(["hello"]);
+});
+
 test("a question that stayed in an earlier history ends its wait, even when the broker is killed meanwhile", async () => {
   const world = new World();
   const [a, b] = await world.joinAll("a", { name: "b", ...inHistory("first") });
