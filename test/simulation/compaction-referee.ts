@@ -58,7 +58,8 @@ export class CompactionReferee {
         this.stage.violated("false-notice", `${JSON.stringify(notice)} to ${about}`);
     }
     // Inherited mail was a contact with somebody else.
-    if (!isContact || (!notice && observer.seat.machine.inherited.has(fate.id))) return;
+    const reader = observer === fate.sender ? peer : observer;
+    if (!isContact || (!notice && observer.seat.machine.wasInherited(fate.id, reader.seat.id))) return;
     // A first contact that a full disk kept out of the journal is forgotten with its broker.
     const { baselineLosses } = observer.seat.machine;
     const pair = `${observer.label} ${peer.label} ${baselineLosses}`;

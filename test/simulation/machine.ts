@@ -13,11 +13,11 @@ const MAX_START_MS = 400;
 export class Machine {
   readonly disk = new MemoryDisk();
   broker: { process: Process; board: Switchboard } | undefined;
-  /** The IDs of the mail that has passed to an heir. */
-  readonly inherited = new Set<string>();
   /** How many brokers have ended after a contact's baseline had found the disk full. */
   baselineLosses = 0;
   diskWasFull = false;
+  /** Everyone whose mailbox a message has been in, by the journal. */
+  readonly #recipients = new Map<string, Set<string>>();
 
   constructor(
     private readonly stage: Stage,
@@ -67,6 +67,18 @@ export class Machine {
     this.stage.clock.after(ms, () => this.disk.mend());
   }
 
+  /** Whether a message that has reached this session was ever in another's mailbox. */
+  wasInherited(messageId: string, readerId: string): boolean {
+    return [...(this.#recipients.get(messageId) ?? [])].some((id) => id !== readerId);
+  }
+
+  #watchRecipients(appended: string): void {
+    const [, id, to] = /"letter":\{"id":"(.*?)","from":".*?","to":"(.*?)"/.exec(appended) ?? [];
+    if (id && to) this.#recipients.set(id, new Set([to]));
+    const [, ids = "[]", heir = ""] = /"op":"inherit","ids":(\[.*?\]),"heir":"(.*?)"/.exec(appended) ?? [];
+    for (const id of JSON.parse(ids)) this.#recipients.get(id)?.add(heir);
+  }
+
   #start() {
     const { stage, loadFederation } = this;
     const process = new Process(stage, "broker", this.name);
@@ -110,8 +122,7 @@ export class Machine {
         const whole = process.survives("in an append");
         disk.append(name, whole ? data : data.subarray(0, stage.random.below(data.length)));
         if (whole && stage.options.trace) stage.log(this.name, `appends ${data.toString().trim()}`);
-        const inheritance = whole && /"op":"inherit","ids":(\[.*?\])/.exec(data.toString());
-        if (inheritance) for (const id of JSON.parse(inheritance[1] as string)) this.inherited.add(id);
+        if (whole) this.#watchRecipients(data.toString());
         process.survives("after an append");
       },
       truncate: (name, length) => atomic("truncation", () => disk.truncate(name, length)),

@@ -175,6 +175,7 @@ export class Referee {
  * Mail that waited for another ID may be inherited after the heir has seen its own. And when a full disk
  * has cost a release, what an earlier history was shown comes again.
  */
-function mayComeLate({ id, showings }: Fate, history: History, { seat: { machine } }: Session): boolean {
-  return machine.inherited.has(id) || (machine.diskWasFull && showings[0]?.history !== history);
+function mayComeLate({ id, showings }: Fate, history: History, { seat }: Session): boolean {
+  const { machine } = seat;
+  return machine.wasInherited(id, seat.id) || (machine.diskWasFull && showings[0]?.history !== history);
 }
