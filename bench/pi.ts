@@ -47,9 +47,16 @@ async function startUp(bench: Bench, { sandbox }: Parley): Promise<void> {
     await pi.quit();
     return loadAndStart(pi);
   };
-  const added: number[] = [];
-  for (let round = 0; round < 8; round++) added.push((await once()) - (await once(without(sandbox))));
-  bench.report("Added to Pi's start-up", median(added.slice(1)), "ms", 18);
+  const added = async (options: () => PiOptions): Promise<number> => {
+    const rounds: number[] = [];
+    for (let round = 0; round < 8; round++)
+      rounds.push((await once(options())) - (await once({ ...options(), ...without(sandbox) })));
+    return median(rounds.slice(1));
+  };
+  // A history with mail in it makes Pi wait for what otherwise loads just after start-up.
+  const resumed = (): PiOptions => ({ session: sandbox.write("resumed.jsonl", sessionFile(30, sandbox.dir("work"))) });
+  bench.report("Added to the start-up of a resumed conversation", await added(resumed), "ms");
+  bench.report("Added to Pi's start-up", await added(() => ({})), "ms", 18);
 }
 
 async function context(bench: Bench, parley: Parley): Promise<void> {

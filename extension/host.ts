@@ -1,5 +1,5 @@
 /** What differs between Pi releases. */
-import { AgentSession, type ExtensionAPI, type ExtensionContext, VERSION } from "@mariozechner/pi-coding-agent";
+import { AgentSession, type ExtensionContext, VERSION } from "@mariozechner/pi-coding-agent";
 
 function isAtLeast(version: string): boolean {
   const wanted = version.split(".").map(Number);
@@ -10,15 +10,6 @@ function isAtLeast(version: string): boolean {
 export const HOST_REPORTS_RENAMES = isAtLeast("0.80.3");
 export const HOST_REPORTS_FAILED_COMPACTIONS = isAtLeast("0.84.3");
 const IDLE_EXCLUDES_COMPACTION = isAtLeast("0.85.0");
-
-/** For the events of newer hosts. Older ones accept the subscription, and never fire it. */
-export function onNewerEvent(
-  pi: ExtensionAPI,
-  event: "session_info_changed" | "session_compact_failed" | "agent_settled",
-  handler: (event: unknown, ctx: ExtensionContext) => void,
-): void {
-  (pi.on as (event: string, handler: unknown) => void)(event, handler);
-}
 
 /** Whether a message sent now would be stored, and could start a run without disturbing anything. */
 export function isAtRest(ctx: ExtensionContext): boolean {

@@ -2,9 +2,8 @@ import { closeSync, openSync, readSync, statSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@mariozechner/pi-coding-agent";
 import { HISTORY_FORMAT_VERSION, type HistoryEvent, type HistoryStore } from "../conversation-history.ts";
 import type { Incoming } from "../types.ts";
+import { ENTRY_PREFIX, MESSAGE_TYPE } from "./definitions.ts";
 
-export const MESSAGE_TYPE = "parley_message";
-const ENTRY_PREFIX = "parley_";
 export const ANSWERING_TOOLS = new Set(["parley", "contact_supervisor"]);
 
 /** The `details` of a `parley_message`: its first message, and the rest of the batch in `more`. */

@@ -11,16 +11,16 @@ const NAME_POLL_MS = 1000;
 /** What other sessions see of this one. */
 export class PresenceKeeper {
   readonly cwd: string;
-  running = false;
-  compacting = false;
-  /** The tools that are running, by call ID. */
-  readonly tools = new Map<string, string>();
   /** The extension channels that this session has joined. */
   extensions: ExtensionCapability[] = [];
   /** The Pi session's own name. Kept here, because Pi walks all its entries to find it. */
   piName: string | undefined;
   /** The broker forgets this with the connection. */
   advertisedName: string | undefined;
+  private running = false;
+  private compacting = false;
+  /** The tools that are running, by call ID. */
+  private readonly tools = new Map<string, string>();
   private naming: Pick<Presence, "name" | "runtimeFallbackAlias"> | undefined;
   private usage: Pick<Presence, "contextPct" | "contextTokens" | "contextWindow"> = {};
   private published = "";
@@ -72,6 +72,24 @@ export class PresenceKeeper {
     if (!this.naming) return;
     this.naming = this.namingFor(name);
     this.publish();
+  }
+
+  runChanged(running: boolean): void {
+    this.running = running;
+    this.tools.clear();
+    this.publish();
+  }
+
+  /** With no `name`, the call has ended. */
+  toolChanged(callId: string, name: string | undefined): void {
+    if (name === undefined) this.tools.delete(callId);
+    else this.tools.set(callId, name);
+    this.publish();
+  }
+
+  compactionChanged(compacting: boolean): void {
+    this.compacting = compacting;
+    this.usageChanged();
   }
 
   /** Separate from `publish`, because Pi walks the whole branch to measure it. */

@@ -1,17 +1,19 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import { isObject } from "../broker/frame-check.ts";
 import { loadConfig } from "../config.ts";
-import { PARLEY_EXTENSION_REGISTRY_READY_EVENT } from "../extension-api.ts";
-import { serveChannels } from "./api/channels.ts";
-import { serveOutbox } from "./api/outbox.ts";
-import { followLifecycle } from "./lifecycle.ts";
+import {
+  PARLEY_EXTENSION_REGISTER_EVENT,
+  PARLEY_EXTENSION_REGISTRY_READY_EVENT,
+  PARLEY_OUTBOX_REQUEST_EVENT,
+} from "../extension-api.ts";
 import { checkOptions, type ParleyExtensionOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
-import { tellPerson } from "./session.ts";
-import { followSubagents } from "./subagent.ts";
-import { serveRelays } from "./subagents/relay.ts";
-import { registerTerminal } from "./terminal.ts";
-import { registerTool } from "./tool.ts";
+import { registerSurface } from "./surface.ts";
+
+/** What `subagents/relay.ts` listens for. */
+const RELAY_EVENTS = ["control-event", "control-intercom", "control-parley", "result-intercom", "result-parley"].map(
+  (name) => `subagent:${name}`,
+);
 
 /** Copies of parley share no module, and on some hosts no object, so they find each other with an event. */
 const CLAIM_EVENT = "pi-parley:extension-runtime-claim:v1";
@@ -25,23 +27,21 @@ export function registerParleyExtension(pi: ExtensionAPI, options: ParleyExtensi
 
   const runtime = new Runtime(pi, loadConfig());
   runtime.names.configure(options);
-  if (runtime.config.enabled) {
-    followLifecycle(runtime);
-    registerTool(runtime);
-    registerTerminal(runtime);
-    followSubagents(runtime);
-    serveRelays(runtime);
-    serveChannels(runtime);
-  } else {
-    pi.on("session_start", (_event, ctx) => {
-      for (const problem of runtime.config.problems) tellPerson(ctx, problem, "warning");
+  const { enabled, problems } = runtime.config;
+  if (enabled) {
+    registerSurface(runtime);
+    for (const event of RELAY_EVENTS) runtime.expect(event);
+    runtime.subscribe(PARLEY_EXTENSION_REGISTER_EVENT, (registration) => {
+      if (!runtime.hasEnded) runtime.channels.register(registration);
     });
-    pi.on("session_shutdown", ({ reason }) => runtime.shutDown(reason));
+  } else if (problems.length > 0) {
+    pi.on("session_start", async (_event, ctx) => (await runtime.load()).reportConfigProblems(runtime, ctx));
   }
+  pi.on("session_shutdown", ({ reason }) => runtime.shutDown(reason));
   // Even when parley is off, whoever makes a request is owed a result.
-  serveOutbox(runtime);
+  runtime.expect(PARLEY_OUTBOX_REQUEST_EVENT);
   holdClaim(runtime);
-  if (runtime.config.enabled) pi.events.emit(PARLEY_EXTENSION_REGISTRY_READY_EVENT, { version: 1 });
+  if (enabled) pi.events.emit(PARLEY_EXTENSION_REGISTRY_READY_EVENT, { version: 1 });
 }
 
 /** Says whether another copy owns this runtime, and if so gives it the options. */
@@ -59,7 +59,7 @@ function deferToOwner(pi: ExtensionAPI, options: ParleyExtensionOptions): boolea
 
 function holdClaim(runtime: Runtime): void {
   const configure: Configure = (options) => runtime.names.configure(options);
-  runtime.listen(CLAIM_EVENT, (request) => {
+  runtime.subscribe(CLAIM_EVENT, (request) => {
     if (!isObject(request) || request.version !== 1 || typeof request.claim !== "function") return;
     if (runtime.hasEnded) runtime.stopListening();
     else request.claim(configure);

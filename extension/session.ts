@@ -9,10 +9,12 @@ import type { Config } from "../config.ts";
 import { Conversation } from "../conversation/conversation.ts";
 import { inert } from "../conversation/peer-text.ts";
 import { errorText } from "../types.ts";
+import { Lifecycle } from "./lifecycle.ts";
 import type { NamePolicy } from "./options.ts";
 import { PiHistory } from "./pi-history.ts";
 import { PresenceKeeper } from "./presence.ts";
 import { type Lineage, lineageOf } from "./subagent.ts";
+import { Terminal } from "./terminal.ts";
 import { Transcript } from "./transcript.ts";
 
 /** Parley in one Pi session, from its start to its shutdown. Nothing of it outlives `close`. */
@@ -24,6 +26,8 @@ export class ParleySession {
   readonly conversation: Conversation;
   readonly presence: PresenceKeeper;
   readonly transcript: Transcript;
+  readonly lifecycle = new Lifecycle(this);
+  readonly terminal = new Terminal(this);
   /** The connection, the inbox or the pending questions may have changed. */
   readonly onChange = new Signal<void>();
   private readonly notified = new Set<string>();
@@ -67,11 +71,12 @@ export class ParleySession {
   }
 
   /** For work that a timer or a socket starts: it does nothing after shutdown, and cannot take Pi down. */
-  guard(work: () => void): void {
+  guard<T>(work: () => T): T | undefined {
     try {
-      if (!this.signal.aborted) work();
+      return this.signal.aborted ? undefined : work();
     } catch (error) {
       this.notifyOnce(errorText(error));
+      return undefined;
     }
   }
 

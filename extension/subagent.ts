@@ -9,7 +9,6 @@ import { LIMITS } from "../broker/limits.ts";
 import { nameProblem, oneLine } from "../broker/names.ts";
 import type { Identity } from "../broker/protocol.ts";
 import type { Config } from "../config.ts";
-import type { Runtime } from "./runtime.ts";
 import type { ParleySession } from "./session.ts";
 
 const IDENTITY_EVENT = "intercom:session-identity";
@@ -55,20 +54,14 @@ export function lineageOf(pi: ExtensionAPI, ctx: ExtensionContext, { stableId }:
 }
 
 /** Lets the processes that this session starts know its ID, and gives a child what only children need. */
-export function followSubagents(runtime: Runtime): void {
-  let equipping: Promise<void> | undefined;
-  runtime.onStart.listen((session) => {
-    const { isSubagent, supervisorName } = session.lineage;
-    const hasOwnProcess = !isSubagent || supervisorName !== undefined;
-    if (hasOwnProcess) exportId(session);
-    if (!isSubagent) return;
-    const told = hasOwnProcess ? delegation() : undefined;
-    equipping = import("./subagents/child.ts")
-      .then(({ equipChild }) => session.guard(() => equipChild(session, told)))
-      .catch((error) => session.notify(`The subagent tools could not be loaded: ${error}`, "warning"));
-  });
-  // Pi waits for this, so the tool is there for the first request.
-  runtime.pi.on("session_start", () => equipping);
+export async function followSubagents(session: ParleySession): Promise<void> {
+  const { isSubagent, supervisorName } = session.lineage;
+  const hasOwnProcess = !isSubagent || supervisorName !== undefined;
+  if (hasOwnProcess) exportId(session);
+  if (!isSubagent) return;
+  const told = hasOwnProcess ? delegation() : undefined;
+  const { equipChild } = await import("./subagents/child.ts");
+  session.guard(() => equipChild(session, told));
 }
 
 function exportId({ id, signal }: ParleySession): void {

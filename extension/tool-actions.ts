@@ -5,10 +5,10 @@ import { askedText, owedText, rosterText } from "../conversation/overview-text.t
 import { cancelResult, deliveryResult, type Result } from "../message-results.ts";
 import { canonicalDirectory } from "../project-agent.ts";
 import { errorText, ParleyError } from "../types.ts";
+import type { ToolArguments } from "./definitions.ts";
 import { advertise, rename } from "./identity.ts";
 import type { ParleySession } from "./session.ts";
 import { intentOf } from "./tool-intent.ts";
-import type { ToolArguments } from "./tool-schema.ts";
 
 export type CallControls = Pick<Intent, "signal" | "onAskChange">;
 

@@ -2,8 +2,8 @@ import type { Intent } from "../conversation/intent.ts";
 import { canonicalDirectory } from "../project-agent.ts";
 import { ParleyError } from "../types.ts";
 import { askConsent } from "./consent.ts";
+import type { ToolArguments } from "./definitions.ts";
 import type { ParleySession } from "./session.ts";
-import type { ToolArguments } from "./tool-schema.ts";
 
 /** What a call of send, broadcast, ask or reply wants sent. Throws for arguments that contradict each other. */
 export function intentOf(session: ParleySession, args: ToolArguments, signal: AbortSignal | undefined): Intent {

@@ -1,16 +1,12 @@
-import type { AgentToolResult, AgentToolUpdateCallback, ToolDefinition } from "@mariozechner/pi-coding-agent";
+import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-coding-agent";
 import { pendingSummary } from "../conversation/overview-text.ts";
 import { unlessAborted } from "../conversation/patience.ts";
 import { ASK_STATE_WORDS, type Result } from "../message-results.ts";
-import { type Incoming, refusalOf } from "../types.ts";
-import { TOOL_ROWS } from "../ui/tool-rows.ts";
+import { refusalOf } from "../types.ts";
+import type { ToolArguments } from "./definitions.ts";
 import { applyProfile } from "./identity.ts";
-import { ANSWERING_TOOLS } from "./pi-history.ts";
-import type { Runtime } from "./runtime.ts";
 import type { ParleySession } from "./session.ts";
 import { type CallControls, perform } from "./tool-actions.ts";
-import { withoutPadding } from "./tool-arguments.ts";
-import { TOOL_DESCRIPTION, TOOL_PARAMETERS, type ToolArguments } from "./tool-schema.ts";
 
 type Details = Result["details"];
 
@@ -19,43 +15,27 @@ const OVERVIEWS = new Set(["pending", "status"]);
 /** These send nothing, so Esc may simply abandon them. */
 const QUERIES = new Set(["list", "list-cwd", "status"]);
 
-export function registerTool(runtime: Runtime): void {
-  const { pi } = runtime;
-  pi.registerTool({
-    name: "parley",
-    label: "Parley",
-    description: TOOL_DESCRIPTION,
-    parameters: TOOL_PARAMETERS as ToolDefinition["parameters"],
-    prepareArguments: withoutPadding,
-    ...TOOL_ROWS,
-    execute: async (_id, args, signal, onUpdate, ctx) =>
-      toolResult(await call(runtime.open(ctx), args as ToolArguments, callControls(signal, onUpdate))),
-  });
-
-  // Throwing would lose the details, and most hosts ignore `isError` in a tool's own result.
-  pi.on("tool_result", (event) => {
-    const details = ANSWERING_TOOLS.has(event.toolName) ? (event.details as Details | undefined) : undefined;
-    // Pi does not store the result of a call that a script made, so its answer needs an entry of its own.
-    if (details?.answer && "parentToolCallId" in event && event.parentToolCallId) {
-      runtime.session?.guard(() =>
-        runtime.session?.store.append({ type: "received", mail: [details.answer as Incoming] }),
-      );
-    }
-    return details?.error === true ? { isError: true } : undefined;
-  });
+export async function execute(
+  session: ParleySession,
+  args: unknown,
+  signal: AbortSignal | undefined,
+  onUpdate: AgentToolUpdateCallback<unknown> | undefined,
+): Promise<AgentToolResult<Details>> {
+  return toolResult(await call(session, args as ToolArguments, callControls(session, signal, onUpdate)));
 }
 
 /** Shows the state of a question in its tool row, as `details.ask`, while the call waits. */
 export function callControls(
+  { presence }: ParleySession,
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<unknown> | undefined,
 ): CallControls {
   return {
     signal,
-    onAskChange: (ask) =>
-      onUpdate?.(
-        toolResult({ text: `Waiting for an answer: ${ASK_STATE_WORDS[ask.state ?? "sending"]}.`, details: { ask } }),
-      ),
+    onAskChange(ask) {
+      const text = `Waiting for an answer: ${ASK_STATE_WORDS[ask.state ?? "sending"]}.`;
+      onUpdate?.(toolResult({ text, details: { ask, senderIdentity: presence.name } }));
+    },
   };
 }
 

@@ -4,9 +4,10 @@ import { quoteName } from "../broker/names.ts";
 import { batchText } from "../conversation/envelope.ts";
 import { within } from "../conversation/patience.ts";
 import type { Incoming } from "../types.ts";
+import { MESSAGE_TYPE } from "./definitions.ts";
 import { isAtRest } from "./host.ts";
 import { isBeingWoken, markWaking } from "./idle-wake.ts";
-import { MESSAGE_TYPE, mailIn, messageDetails } from "./pi-history.ts";
+import { mailIn, messageDetails } from "./pi-history.ts";
 import type { ParleySession } from "./session.ts";
 
 /** A burst of mail is gathered until it pauses for the first time, or for the second in all. */
@@ -42,13 +43,18 @@ export class Transcript {
 
   constructor(private readonly session: ParleySession) {
     const { clock, inbox } = session.conversation;
-    this.holdUntil = clock.monotonic() + STARTUP_MS;
+    // In print mode, a run started before the first prompt would take that prompt's place.
+    this.holdUntil = clock.monotonic() + (session.ctx.hasUI ? STARTUP_MS : PROMPT_START_MS);
     this.next = new Alarm(clock, () => session.guard(() => this.advance()));
     inbox.onArrival.listen(() => {
       this.burst = { since: this.burst?.since ?? clock.monotonic(), grew: this.burst !== undefined };
       this.next.set(GATHER_MS);
     });
     session.signal.addEventListener("abort", () => this.next.clear());
+  }
+
+  sessionStarted(reason: string): void {
+    if (reason === "reload" && this.run === "none yet") this.hold(STARTUP_MS);
   }
 
   /** A run started now would make Pi lose the prompt. */
@@ -140,8 +146,7 @@ export class Transcript {
     const now = conversation.clock.monotonic();
     this.confirm();
     const hasWork = this.isUnsettled || conversation.inbox.waiting.length > 0;
-    // In print mode, a run started before the first prompt would take that prompt's place.
-    if (!hasWork || this.run === "running" || (this.run === "none yet" && !ctx.hasUI)) this.burst = undefined;
+    if (!hasWork || this.run === "running") this.burst = undefined;
     else if (now < this.holdUntil) this.next.set(this.holdUntil - now);
     else if (this.burst?.grew && now - this.burst.since < GATHER_AT_MOST_MS) {
       this.burst.grew = false;

@@ -4,14 +4,8 @@ import { isObject } from "../../broker/frame-check.ts";
 import { LIMITS } from "../../broker/limits.ts";
 import { oneLine } from "../../broker/names.ts";
 import { type ChannelFrame, EXTENSION_BUS } from "../../broker/protocol.ts";
-import {
-  PARLEY_EXTENSION_REGISTER_EVENT,
-  type ParleyExtensionChannel,
-  type ParleyExtensionEvent,
-  type ParleyExtensionRegistration,
-} from "../../extension-api.ts";
+import type { ParleyExtensionChannel, ParleyExtensionEvent, ParleyExtensionRegistration } from "../../extension-api.ts";
 import { type ExtensionCapability, errorText, ParleyError } from "../../types.ts";
-import type { Runtime } from "../runtime.ts";
 
 const NAMESPACE = /^[a-z0-9][a-z0-9._/-]{0,63}$/;
 
@@ -23,24 +17,6 @@ export interface ChannelHost {
   /** Puts these in the session's presence. */
   advertise(extensions: ExtensionCapability[]): void;
   warn(text: string): void;
-}
-
-export function serveChannels(runtime: Runtime): void {
-  const channels = new Channels();
-  runtime.listen(PARLEY_EXTENSION_REGISTER_EVENT, (registration) => {
-    if (!runtime.hasEnded) channels.register(registration);
-  });
-  runtime.onStart.listen((session) =>
-    channels.attach({
-      client: session.conversation.client,
-      signal: session.signal,
-      advertise(extensions) {
-        session.presence.extensions = extensions;
-        session.guard(() => session.presence.publish());
-      },
-      warn: (text) => session.notify(text, "warning"),
-    }),
-  );
 }
 
 /** The channels of one runtime. They can be joined before it has a session. */

@@ -1,4 +1,4 @@
-/** Passes on the results and alerts that pi-subagents emits. Loaded up front: it waits only 500 ms for a receipt. */
+/** Passes on the results and alerts that pi-subagents emits. It waits only 500 ms for a receipt. */
 import { createHash } from "node:crypto";
 import { isObject, type JsonObject } from "../../broker/frame-check.ts";
 import { LIFETIMES } from "../../broker/limits.ts";
@@ -52,7 +52,6 @@ export function serveRelays(runtime: Runtime): void {
       );
     });
   }
-  runtime.onStart.listen((session) => session.guard(() => recoverResults(session)));
 }
 
 async function passOnResult(session: ParleySession | undefined, relay: Relay): Promise<Receipt> {
@@ -72,7 +71,7 @@ async function passOnResult(session: ParleySession | undefined, relay: Relay): P
 }
 
 /** The inbox passes over those that the history already has. */
-function recoverResults({ ctx, conversation: { inbox, clock } }: ParleySession): void {
+export function recoverResults({ ctx, conversation: { inbox, clock } }: ParleySession): void {
   for (const entry of ctx.sessionManager.getEntries()) {
     if (entry.type !== "custom" || entry.customType !== ENTRY_TYPE) continue;
     const { version, mail } = entry.data as { version: number; mail: Incoming };

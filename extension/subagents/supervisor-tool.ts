@@ -74,7 +74,7 @@ export function supervisorTool(session: ParleySession, delegation: Delegation): 
     prepareArguments: withoutPadding,
     ...TOOL_ROWS,
     async execute(_id, args, signal, onUpdate) {
-      const contacting = contact(session, delegation, args as Arguments, callControls(signal, onUpdate));
+      const contacting = contact(session, delegation, args as Arguments, callControls(session, signal, onUpdate));
       const result = await contacting.catch(failure);
       session.guard(() => session.onChange.emit());
       return toolResult(result);

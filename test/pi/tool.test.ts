@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { TOOL_PARAMETERS } from "../../extension/tool-schema.ts";
+import { TOOL_PARAMETERS } from "../../extension/definitions.ts";
 import { Caller } from "../support/client.ts";
 import { holdConversation } from "../support/conversation.ts";
 import { parley, useSandbox } from "../support/index.ts";

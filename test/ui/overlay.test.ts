@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { completionsFor } from "../../extension/terminal/commands.ts";
-import { footerText } from "../../extension/terminal.ts";
+import { footerText } from "../../extension/terminal/footer.ts";
 import { type PeerOptions, World } from "../support/memory/world.ts";
 import { KEY, Person } from "./screen.ts";
 

@@ -44,10 +44,14 @@ test.each([
   ).toEqual([]);
 });
 
-test("Pi starts without loading the broker, its native addon or TypeBox", () => {
-  const loaded = loadedBy("extension.ts", { lazy: false });
-  expect(loaded).toContain("broker/client.ts");
-  expect(loaded.filter((name) => /^broker\/(core|peers|store)\/|fs-native|typebox/.test(name))).toEqual([]);
+test("Pi's start-up waits for few files, and a session never loads the broker or TypeBox", () => {
+  const atStart = loadedBy("extension.ts", { lazy: false });
+  expect(atStart.filter((name) => !name.startsWith("node:")).length).toBeLessThanOrEqual(16);
+  const inSession = loadedBy("extension/parts.ts", { lazy: false });
+  expect(inSession).toContain("broker/client.ts");
+  expect(
+    [...atStart, ...inSession].filter((name) => /^broker\/(core|peers|store)\/|fs-native|typebox/.test(name)),
+  ).toEqual([]);
 });
 
 test("the broker needs no package but its two dependencies, and starts without federation", () => {

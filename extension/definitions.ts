@@ -1,5 +1,10 @@
+/** What Pi is told of parley: the tool, and the types of its entries. */
 import type { ProfileRequest } from "../conversation/profile.ts";
 import type { Attachment } from "../types.ts";
+
+/** The `customType` of incoming mail, and the start of that of every entry of parley's. */
+export const MESSAGE_TYPE = "parley_message";
+export const ENTRY_PREFIX = "parley_";
 
 export const ACTIONS = [
   "list",
