@@ -80,7 +80,7 @@ export class Runtime {
   expect(event: string): void {
     this.subscribe(event, (data) => {
       const passOn = (request: unknown): void => this.listeners.get(event)?.(request);
-      if (this.parts && (this.session || !this.opening)) return passOn(data);
+      if (this.session) return passOn(data);
       // A copy, because the caller may reuse its object.
       const request = typeof data === "object" ? { ...data } : data;
       this.owe(Promise.all([this.load(), this.hurry()]).then(() => passOn(request)));
