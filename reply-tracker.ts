@@ -1,12 +1,11 @@
 import { LIFETIMES } from "./broker/limits.ts";
 import { fallbackAlias, nameKey, oneLine, quoteName } from "./broker/names.ts";
 import { putBounded } from "./broker/put-bounded.ts";
-import { preview } from "./conversation/peer-text.ts";
+import { mailList } from "./conversation/peer-text.ts";
 import { type Incoming, ParleyError, type Party } from "./types.ts";
 
 /** Well above what a mailbox can offer again, so that every repeat is recognised. */
 const RETAINED_MESSAGES = 4096;
-const MAX_CANDIDATES_SHOWN = 8;
 
 /** The incoming messages that are in the history, and which of them a reply means. */
 export class ReplyTracker {
@@ -136,11 +135,5 @@ function isRepliable({ message, local }: Incoming): boolean {
 }
 
 function listed(mail: Incoming[]): string {
-  const lines = mail
-    .slice(0, MAX_CANDIDATES_SHOWN)
-    .map(
-      ({ from, message }) =>
-        `- ${message.id}, ${message.kind} from ${quoteName(from)}: ${JSON.stringify(preview(message.content.text))}`,
-    );
-  return [...lines, ...(mail.length > lines.length ? [`- ${mail.length - lines.length} more`] : [])].join("\n");
+  return mailList(mail.map(({ from, message: { id, kind, content } }) => ({ id, kind, from, preview: content.text })));
 }

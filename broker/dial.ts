@@ -36,7 +36,7 @@ export async function findBroker(paths: RuntimePaths): Promise<Endpoint | undefi
   const local = await opened(() => withShortPath(paths.socket, (path) => connect(path)));
   if (local) return { socket: local };
   // The port of a broker that was killed may be another program's by now.
-  if (!existsSync(paths.portFile) || !(await locks()).isLocked(paths.ownershipLock)) return undefined;
+  if (!existsSync(paths.portFile) || !(await loadLocks()).isLocked(paths.ownershipLock)) return undefined;
   const { port, stateId }: PortFile = JSON.parse(readFileSync(paths.portFile, "utf8"));
   const socket = await opened(() => connect({ host: "127.0.0.1", port, noDelay: true }));
   return socket && { socket, secret: stateId };
@@ -52,7 +52,7 @@ export async function findOrStartBroker(
     for (;;) {
       const running = await findBroker(paths);
       if (running) return running;
-      const release = (await locks()).tryProcessLock(paths.startupLock);
+      const release = (await loadLocks()).tryProcessLock(paths.startupLock);
       // A starter that was frozen must not keep everyone out. The lifetime lock still allows only one broker.
       if (release || performance.now() > deadline) return await start(paths, launch, signal).finally(release);
       await sleep(OTHER_STARTER_POLL_MS, undefined, { signal });
@@ -72,12 +72,12 @@ async function start(paths: RuntimePaths, launch: BrokerLaunch, signal: AbortSig
   return endpoint;
 }
 
-/** The native addon is loaded only when it is needed, which spares most sessions the time. */
-async function locks(): Promise<typeof import("./process-lock.ts")> {
+/** The native addon is loaded only when it is needed, which spares most sessions the time. A broken one gets its cure. */
+export async function loadLocks(): Promise<typeof import("./process-lock.ts")> {
   try {
     return await import("./process-lock.ts");
   } catch (error) {
-    throw new Error(`${INSTALL_ADVICE} (${errorText(error).split("\n")[0]})`);
+    throw new ParleyError("E_NOT_CONNECTED", `${INSTALL_ADVICE} (${errorText(error).split("\n")[0]})`);
   }
 }
 

@@ -3,7 +3,7 @@
  * come from it, and `npm run generate` turns it into the broker's checks.
  */
 import { type TSchema, Type } from "@sinclair/typebox";
-import { LIMITS } from "./limits.ts";
+import { LIMITS, NAMESPACE } from "./limits.ts";
 import { count, flag, oneOf, optional, strict, text } from "./schema.ts";
 
 export const label = text(LIMITS.labelLength);
@@ -12,7 +12,7 @@ const path = text(LIMITS.pathLength);
 export const token = Type.String({ pattern: `^[\\w.:-]{1,${LIMITS.addressLength}}$` });
 const tokens = Type.Array(token, { maxItems: 4096 });
 export const sessionId = Type.String({ pattern: `^(?!oqs1\\.)[^\\x00-\\x1f\\x7f-\\x9f]{1,${LIMITS.idLength}}$` });
-const namespace = Type.String({ pattern: "^[a-z0-9][a-z0-9._/-]{0,63}$" });
+const namespace = Type.String({ pattern: NAMESPACE.source });
 /** Opens a TCP connection. */
 export const secret = optional(label);
 

@@ -32,6 +32,8 @@ export const LIMITS = {
   channelStateBytes: 64 * 1024,
 } as const;
 
+export const NAMESPACE = /^[a-z0-9][a-z0-9._/-]{0,63}$/;
+
 export const LIFETIMES = {
   mailMs: 24 * HOUR_MS,
   routeMs: HOUR_MS,

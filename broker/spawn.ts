@@ -10,7 +10,7 @@ const MAX_OUTPUT_KEPT = 2000;
 
 export type BrokerLaunch = Pick<Config, "brokerCommand" | "brokerArgs">;
 
-export const INSTALL_ADVICE = `Its dependencies are missing or broken: run "npm install" in ${PACKAGE_DIR}.`;
+export const INSTALL_ADVICE = `Parley's dependencies are missing or broken: run "npm install" in ${PACKAGE_DIR}.`;
 
 export function brokerCommandLine(
   { brokerCommand, brokerArgs }: BrokerLaunch,

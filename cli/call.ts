@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import type { Config } from "../config.ts";
-import { inert } from "../conversation/peer-text.ts";
+import { escaped, inert } from "../conversation/peer-text.ts";
 import type { Options } from "./commands.ts";
 import { EXIT, Failure } from "./exit.ts";
 
@@ -50,10 +50,7 @@ export class Call {
 }
 
 export function jsonLine(value: unknown): string {
-  return JSON.stringify(value).replace(
-    UNESCAPED_BY_JSON,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return JSON.stringify(value).replace(UNESCAPED_BY_JSON, escaped);
 }
 
 export function write(text: string): Promise<void> {

@@ -1,15 +1,16 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { loadLocks } from "../broker/dial.ts";
 import type { Conversation } from "../conversation/conversation.ts";
 import { unlessAborted } from "../conversation/patience.ts";
+import { mailList } from "../conversation/peer-text.ts";
 import { type Incoming, ParleyError } from "../types.ts";
 import { type Call, remark } from "./call.ts";
 import { type Options, timeoutMs } from "./commands.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
-import { tryLock } from "./lock.ts";
 import { mailJson, mailText, shellWord } from "./mail-text.ts";
 import { type Mailbox, neededMailbox, participate } from "./participant.ts";
-import { listed, ShownMail } from "./shown-mail.ts";
+import { ShownMail } from "./shown-mail.ts";
 
 /** How long a call that does not wait for mail still waits for another reader to finish. */
 const OTHER_READER_MS = 3000;
@@ -27,7 +28,8 @@ export async function inbox(call: Call): Promise<void> {
   const gaveUp = (reason: string): Failure => new Failure(EXIT.timeout, "E_TIMEOUT", reason);
 
   // Readers take turns, so that each message is shown once. The lock goes when this process does.
-  while (!(await tryLock(join(shown.dir, "reader.lock")))) {
+  const { tryProcessLock } = await loadLocks();
+  while (!tryProcessLock(join(shown.dir, "reader.lock"))) {
     if (patience?.aborted) throw gaveUp("Another inbox is reading this mailbox, and takes its mail.");
     await sleep(OTHER_READER_POLL_MS);
   }
@@ -50,7 +52,7 @@ export async function inbox(call: Call): Promise<void> {
     }
     if (call.options.json) return;
     const owed = earlier.filter(({ id, kind }) => kind === "ask" && shown.get(id));
-    if (owed.length > 0) remark(`Shown earlier, and not yet answered:\n${listed(owed)}`);
+    if (owed.length > 0) remark(`Shown earlier, and not yet answered:\n${mailList(owed)}`);
     else if (taken === 0) remark("No mail.");
   });
 }

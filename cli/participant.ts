@@ -1,6 +1,7 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { systemClock } from "../broker/clock.ts";
 import { dialer } from "../broker/dial.ts";
+import { digest } from "../broker/digest.ts";
 import { nameKey, nameProblem } from "../broker/names.ts";
 import type { Identity, Presence } from "../broker/protocol.ts";
 import { Conversation } from "../conversation/conversation.ts";
@@ -25,7 +26,7 @@ export function mailboxOf({ options }: Call): Mailbox | undefined {
   const name = options.as.trim();
   const problem = nameProblem(name);
   if (problem) throw usageError(`--as: ${problem}`);
-  return { id: `mailbox-${createHash("sha256").update(nameKey(name)).digest("hex").slice(0, 16)}`, name };
+  return { id: `mailbox-${digest(nameKey(name), 16)}`, name };
 }
 
 export function neededMailbox(call: Call, command: string): Mailbox {

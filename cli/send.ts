@@ -3,7 +3,7 @@ import type { WaitEnd } from "../conversation/asks.ts";
 import type { Conversation } from "../conversation/conversation.ts";
 import { type Intent, isAccepted, type Outcome } from "../conversation/intent.ts";
 import { unlessAborted } from "../conversation/patience.ts";
-import { duration } from "../conversation/peer-text.ts";
+import { duration, mailList } from "../conversation/peer-text.ts";
 import { ASK_STATE_WORDS, outcomeText } from "../message-results.ts";
 import { type Cancellation, type Incoming, ParleyError } from "../types.ts";
 import { type Call, remark } from "./call.ts";
@@ -12,7 +12,7 @@ import { readContent } from "./content.ts";
 import { EXIT, exitFor, Failure, usageError } from "./exit.ts";
 import { mailJson, mailText } from "./mail-text.ts";
 import { mailboxOf, neededMailbox, participate } from "./participant.ts";
-import { listed, type Shown, ShownMail } from "./shown-mail.ts";
+import { type Shown, ShownMail } from "./shown-mail.ts";
 
 export async function send(call: Call): Promise<void> {
   await post(call, await addressed(call, "note"));
@@ -111,7 +111,7 @@ function soleSubject(candidates: Shown[]): Shown {
     "E_REPLY_TARGET",
     candidates.length === 0
       ? "There is no message to reply to. Read one with inbox first, or give --reply-to."
-      : `This reply could mean several messages. Give --reply-to:\n${listed(candidates)}`,
+      : `This reply could mean several messages. Give --reply-to:\n${mailList(candidates)}`,
   );
 }
 

@@ -1,17 +1,15 @@
-import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { digest } from "../broker/digest.ts";
 import { parseObject } from "../broker/frame-check.ts";
 import { LIFETIMES } from "../broker/limits.ts";
-import { quoteName } from "../broker/names.ts";
 import { replaceFile } from "../broker/store/replace-file.ts";
 import type { Config } from "../config.ts";
-import { preview } from "../conversation/peer-text.ts";
+import { MAX_LISTED, preview } from "../conversation/peer-text.ts";
 import type { Incoming, MessageKind, Party } from "../types.ts";
 import type { Mailbox } from "./participant.ts";
 
 const FORMAT_VERSION = 1;
-const MAX_LISTED = 8;
 
 export interface Shown {
   version: typeof FORMAT_VERSION;
@@ -81,15 +79,4 @@ export class ShownMail {
   private file(id: string): string {
     return join(this.dir, `${digest(id)}.json`);
   }
-}
-
-export function listed(mail: Shown[]): string {
-  const line = ({ id, kind, from, preview }: Shown): string =>
-    `  ${id}  ${kind === "ask" ? "question" : kind} from ${quoteName(from)}: ${JSON.stringify(preview)}`;
-  const more = mail.length > MAX_LISTED ? [`  and ${mail.length - MAX_LISTED} more`] : [];
-  return [...mail.slice(0, MAX_LISTED).map(line), ...more].join("\n");
-}
-
-function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 32);
 }

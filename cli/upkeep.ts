@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { readBuild } from "../broker/build.ts";
-import { findOrStartBroker } from "../broker/dial.ts";
+import { findOrStartBroker, loadLocks } from "../broker/dial.ts";
 import type { RuntimePaths } from "../broker/paths.ts";
 import type { Health } from "../broker/protocol.ts";
 import { spawnBroker } from "../broker/spawn.ts";
@@ -8,7 +8,6 @@ import { askBroker, diagnose, findingsText, healthFindings, runningBroker, STUCK
 import { errorText } from "../types.ts";
 import type { Call } from "./call.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
-import { tryLock } from "./lock.ts";
 
 const EXIT_WITHIN_MS = 30_000;
 const EXIT_POLL_MS = 10;
@@ -47,7 +46,7 @@ async function restart(call: Call): Promise<void> {
   const { paths } = config;
   call.checkEnabled();
   // Held, so that the next broker comes from this package and not from whichever session redials first.
-  const release = await tryLock(paths.startupLock);
+  const release = (await loadLocks()).tryProcessLock(paths.startupLock);
   const stopped = await stopRunning(paths);
   const { signal } = new AbortController();
   try {

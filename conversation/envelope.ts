@@ -1,7 +1,7 @@
 /** Incoming mail as a model reads it. Parley's own lines are in brackets, and a peer's are quoted. */
 import { oneLine, quoteName } from "../broker/names.ts";
 import type { Incoming, Message, PeerCompaction } from "../types.ts";
-import { cut, duration, quoted } from "./peer-text.ts";
+import { cut, duration, hasCompacted, quoted } from "./peer-text.ts";
 
 /** About 30,000 tokens. A larger batch is cut, so that mail cannot fill a model's context by itself. */
 const BATCH_CHARACTERS = 120_000;
@@ -59,9 +59,9 @@ export function envelope(
   return lines.join("\n");
 }
 
-export function compactionNotice({ peerName, peerSessionId, contextPct }: PeerCompaction): string {
-  const usage = contextPct === undefined ? "" : ` (now ${Math.round(contextPct)}% full)`;
-  return `${quoteName({ id: peerSessionId, name: peerName })} has compacted its context${usage} since your last contact. Spell out any earlier detail that you rely on.`;
+export function compactionNotice(notice: PeerCompaction): string {
+  const peer = quoteName({ id: notice.peerSessionId, name: notice.peerName });
+  return `${hasCompacted(peer, notice)} Spell out any earlier detail that you rely on.`;
 }
 
 function author({ from, message: { provenance } }: Incoming): string {

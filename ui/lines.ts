@@ -2,7 +2,7 @@
 import { getMarkdownTheme, keyHint, type Theme } from "@mariozechner/pi-coding-agent";
 import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
 import { oneLine } from "../broker/names.ts";
-import { cut, inert } from "../conversation/peer-text.ts";
+import { cut, hasCompacted, inert } from "../conversation/peer-text.ts";
 import { errorText, type Party, type PeerCompaction } from "../types.ts";
 
 /** The most text that one entry of the transcript shows when expanded. */
@@ -75,9 +75,8 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function compactionText({ peerName, peerSessionId, contextPct }: PeerCompaction): string {
-  const usage = contextPct === undefined ? "" : ` (now ${Math.round(contextPct)}% full)`;
-  return `${label(peerName ?? peerSessionId)} has compacted its context${usage} since your last contact.`;
+export function compactionText(notice: PeerCompaction): string {
+  return hasCompacted(label(notice.peerName ?? notice.peerSessionId), notice);
 }
 
 /** Anybody's text, wrapped. */

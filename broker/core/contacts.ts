@@ -1,7 +1,7 @@
 import { errorText, type PeerCompaction } from "../../types.ts";
+import { digest } from "../digest.ts";
 import { COMPACTION_AWARENESS } from "../protocol.ts";
 import { CompactionState, type Watermark } from "./compaction.ts";
-import { digest } from "./environment.ts";
 import type { LetterRecord } from "./letter.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";

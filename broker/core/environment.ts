@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import type { Clock } from "../clock.ts";
 import type { Disk } from "../store/disk.ts";
 
@@ -9,9 +8,4 @@ export interface Environment {
   /** A fresh, unguessable ID. */
   newId(): string;
   log(text: string): void;
-}
-
-/** Stands in for a value that must not be stored in the clear. */
-export function digest(value: string): string {
-  return createHash("sha256").update(value).digest("hex").slice(0, 32);
 }

@@ -1,9 +1,10 @@
 import { ParleyError } from "../../types.ts";
 import { Alarm } from "../clock.ts";
+import { digest } from "../digest.ts";
 import { LIMITS } from "../limits.ts";
 import { FEATURES, type Health, PROTOCOL_VERSION, type Transport } from "../protocol.ts";
 import { Connection } from "./connection.ts";
-import { digest, type Environment } from "./environment.ts";
+import type { Environment } from "./environment.ts";
 import { DISPATCH_FILE, type Federation } from "./remote.ts";
 import { MAIL_FILE_SUFFIX, Scope } from "./scope.ts";
 

@@ -1,8 +1,8 @@
 import type { Clock } from "../clock.ts";
-import { digest } from "../core/environment.ts";
 import type { Member } from "../core/member.ts";
 import type { Scope } from "../core/scope.ts";
 import type { Switchboard } from "../core/switchboard.ts";
+import { digest } from "../digest.ts";
 import { REMOTE_CONVERSATION } from "../protocol.ts";
 import type { DispatchJournal } from "./dispatch-journal.ts";
 import { Exports } from "./exports.ts";
@@ -58,7 +58,7 @@ export class Link {
   endpointOf({ localAlias }: Binding, { id, record: { identity } }: Member): Endpoint {
     // A mailbox is one endpoint, however many commands use it.
     const runtime = identity.role === "mailbox" ? id : identity.endpointEpoch;
-    const endpointEpoch = this.endpointEpochs.get(identity) ?? digest(runtime).slice(0, 16);
+    const endpointEpoch = this.endpointEpochs.get(identity) ?? digest(runtime, 16);
     this.endpointEpochs.set(identity, endpointEpoch);
     const origin = this.terms.localOrigin.id;
     return { origin, scopeAlias: localAlias, brokerEpoch: this.epoch, sessionId: id, endpointEpoch };

@@ -1,10 +1,10 @@
 import type { AskState, Refusal, SessionInfo } from "../../types.ts";
 import type { HOLD } from "../core/addressing.ts";
-import { digest } from "../core/environment.ts";
 import type { Letter, LetterRecord } from "../core/letter.ts";
 import { Member, type MemberRecord } from "../core/member.ts";
 import type { Answer, RemoteRoute } from "../core/remote.ts";
 import { isHiddenChild } from "../core/visibility.ts";
+import { digest } from "../digest.ts";
 import { nameKey, nameProblem, oneLine, REMOTE_ALIAS_PREFIX } from "../names.ts";
 import type { Frame } from "../protocol.ts";
 import { type Endpoint, incarnations, qualifiedSessionId } from "./identity.ts";
@@ -31,7 +31,7 @@ export class RemoteSession implements RemoteRoute {
       endpointEpoch: row.endpoint,
     };
     const id = qualifiedSessionId(this.endpoint);
-    this.alias = REMOTE_ALIAS_PREFIX + digest(id).slice(0, 12);
+    this.alias = REMOTE_ALIAS_PREFIX + digest(id, 12);
     this.info = this.describe(id, row);
     this.member = new Member(this.record(row), this);
   }

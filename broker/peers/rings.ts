@@ -1,6 +1,6 @@
 import { Alarm } from "../clock.ts";
-import { digest } from "../core/environment.ts";
 import type { Letter } from "../core/letter.ts";
+import { digest } from "../digest.ts";
 import { Allowance } from "./allowance.ts";
 import { LINK_LIMITS, LINK_TIMES, PROBE_RATE } from "./limits.ts";
 import type { Link } from "./link.ts";

@@ -1,13 +1,11 @@
 /** Extension channels, as their consumers see them. Nothing here can reach the transcript. */
 import type { ParleyClient } from "../../broker/client.ts";
 import { isObject } from "../../broker/frame-check.ts";
-import { LIMITS } from "../../broker/limits.ts";
+import { LIMITS, NAMESPACE } from "../../broker/limits.ts";
 import { oneLine } from "../../broker/names.ts";
 import { type ChannelFrame, EXTENSION_BUS } from "../../broker/protocol.ts";
 import type { ParleyExtensionChannel, ParleyExtensionEvent, ParleyExtensionRegistration } from "../../extension-api.ts";
 import { type ExtensionCapability, errorText, ParleyError } from "../../types.ts";
-
-const NAMESPACE = /^[a-z0-9][a-z0-9._/-]{0,63}$/;
 
 /** What channels need of a session. */
 export interface ChannelHost {

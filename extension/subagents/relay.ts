@@ -1,5 +1,5 @@
 /** Passes on the results and alerts that pi-subagents emits. It waits only 500 ms for a receipt. */
-import { createHash } from "node:crypto";
+import { digest } from "../../broker/digest.ts";
 import { isObject, type JsonObject } from "../../broker/frame-check.ts";
 import { LIFETIMES } from "../../broker/limits.ts";
 import { fallbackAlias, nameKey, unnamedSupervisorTarget } from "../../broker/names.ts";
@@ -116,10 +116,7 @@ function isSelf({ id, ctx: { sessionManager }, presence }: ParleySession, to: st
 function asMail({ conversation, presence }: ParleySession, sender: string, relay: Relay): Incoming {
   const { message, runId, requestId, event } = relay;
   const occasion = runId ?? requestId ?? event ?? conversation.newId();
-  const id = createHash("sha256")
-    .update(JSON.stringify([sender, occasion, message]))
-    .digest("hex")
-    .slice(0, 12);
+  const id = digest(JSON.stringify([sender, occasion, message]), 12);
   const timestamp = conversation.clock.now();
   return {
     from: { id: sender, name: sender, cwd: presence.cwd },
