@@ -188,7 +188,7 @@ export const CHECKS: unknown = new Map([
   ["presence", { required: ["presence"], fields: new Map([["requestId", leaf0], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf1], ["cwd", leaf7], ["model", leaf1], ["runtimeFallbackAlias", leaf6], ["description", leaf8], ["status", leaf1], ["contextPct", leaf9], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf10]]) }]]) }],
   ["advertise", { required: ["requestId","name"], fields: new Map([["requestId", leaf0], ["name", leaf1]]) }],
   ["list", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["overview", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
+  ["overview", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["settled", leaf6]]) }],
   ["subscribe", { required: ["on"], fields: new Map([["on", leaf6]]) }],
   ["resolve", { required: ["requestId","targets"], fields: new Map([["requestId", leaf0], ["targets", leaf12]]) }],
   ["send", { required: ["target","message"], fields: new Map([["target", { required: [], fields: new Map([["to", leaf13], ["cwd", leaf7], ["id", leaf13], ["endpoint", leaf1], ["supervisor", leaf6], ["liveOnly", leaf6]]) }], ["message", { required: ["id","timestamp","kind","content"], fields: new Map([["id", leaf14], ["timestamp", leaf0], ["kind", leaf15], ["content", { required: ["text"], fields: new Map([["text", leaf16], ["attachments", leaf17]]) }], ["replyTo", leaf14], ["supersedes", leaf14], ["retryOf", leaf14], ["replyDeadline", leaf0], ["broadcast", leaf6], ["provenance", leaf18]]) }]]) }],

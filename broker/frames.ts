@@ -114,7 +114,8 @@ export const FRAMES = {
   presence: strict({ requestId: optional(requestId), presence: Presence }),
   advertise: strict({ requestId, name: label }),
   list: strict({ requestId }),
-  overview: strict({ requestId }),
+  /** With `settled` it waits, as a list does, for sessions that are reconnecting. */
+  overview: strict({ requestId, settled: flag }),
   subscribe: strict({ on: Type.Boolean() }),
   resolve: strict({ requestId, targets: Type.Array(Target, { maxItems: LIMITS.targets }) }),
   send: strict({ target: Target, message: Message }),

@@ -16,9 +16,7 @@ const LEAVE_SCREEN = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 export function list(call: Call): Promise<void> {
   return participate(call, async (conversation) => {
-    const rows = (await settledOverview(conversation)).filter(({ role, online }) =>
-      role === "session" ? online : role === "mailbox",
-    );
+    const rows = byName(await conversation.reachable());
     if (rows.length > 0 || call.options.json) await call.print(rows, sessionLines(rows).join("\n"));
     else remark(`No session is connected${scopeNote(call)}.`);
   });
@@ -27,7 +25,7 @@ export function list(call: Call): Promise<void> {
 export function watch(call: Call): Promise<void> {
   return participate(call, async (conversation) => {
     const print = (rows: OverviewRow[]): Promise<void> => call.print(rows, watchLines(rows, Date.now()).join("\n"));
-    if (call.options.once) return print(await settledOverview(conversation));
+    if (call.options.once) return print(byName(await conversation.client.request("overview", { settled: true })));
     if (process.stdout.isTTY && !call.options.json) return watchOnScreen(call, conversation);
     let last: string | undefined;
     for await (const view of views(conversation, call.signal)) {
@@ -71,12 +69,6 @@ async function* views({ client, clock }: Conversation, signal: AbortSignal): Asy
     if (view !== undefined) yield view;
     await sleep(REFRESH_MS, undefined, { signal }).catch(() => {});
   }
-}
-
-/** The broker holds a `list`, and so the request behind it, while sessions are reconnecting. */
-async function settledOverview({ client }: Conversation): Promise<OverviewRow[]> {
-  const [, rows] = await Promise.all([client.request("list", {}), client.request("overview", {})]);
-  return byName(rows);
 }
 
 /** Not `localeCompare`, whose first call costs more than the rest of a `list`. */

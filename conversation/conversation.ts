@@ -1,7 +1,7 @@
 import { ParleyClient } from "../broker/client.ts";
 import type { Clock } from "../broker/clock.ts";
 import { oneLine } from "../broker/names.ts";
-import type { Dial, Identity, Presence } from "../broker/protocol.ts";
+import type { Dial, Identity, OverviewRow, Presence } from "../broker/protocol.ts";
 import { randomId } from "../broker/random-id.ts";
 import type { Config } from "../config.ts";
 import { ConversationHistory, type HistoryStore, type Sent } from "../conversation-history.ts";
@@ -87,6 +87,12 @@ export class Conversation {
 
   deliver(intent: Intent): Promise<Report> {
     return deliver(this, intent);
+  }
+
+  /** The connected sessions, and the mailboxes of scripts, which take mail and questions between their calls too. */
+  async reachable(): Promise<OverviewRow[]> {
+    const rows = await this.client.request("overview", { settled: true });
+    return rows.filter(({ role, online }) => (role === "session" ? online : role === "mailbox"));
   }
 
   /** The start of an intent that replies: an answer to an open question, or else a note in the thread. Throws. */

@@ -38,6 +38,13 @@ export function rosterText(sessions: SessionInfo[], selfId: string): string {
   return [...ordered.slice(0, MAX_ROWS).map(row), ...more].join("\n");
 }
 
+/** The mailboxes that no command is using at this moment. */
+export function scriptsText(mailboxes: SessionInfo[]): string | undefined {
+  if (mailboxes.length === 0) return undefined;
+  const more = mailboxes.length > MAX_ROWS ? ` and ${mailboxes.length - MAX_ROWS} more` : "";
+  return `Scripts, which read mail only when they run: ${mailboxes.slice(0, MAX_ROWS).map(quoteName).join(", ")}${more}.`;
+}
+
 export function owedText(asks: Incoming[], now: number): string {
   const rows = asks.slice(0, MAX_ROWS).map(({ from, message: { id, timestamp, replyDeadline, content } }) => {
     const left = (replyDeadline ?? 0) - now;

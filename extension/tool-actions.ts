@@ -1,7 +1,7 @@
 import { oneLine } from "../broker/names.ts";
 import { envelope } from "../conversation/envelope.ts";
 import type { Intent } from "../conversation/intent.ts";
-import { askedText, owedText, rosterText } from "../conversation/overview-text.ts";
+import { askedText, owedText, rosterText, scriptsText } from "../conversation/overview-text.ts";
 import { cancelResult, deliveryResult, type Result } from "../message-results.ts";
 import { canonicalDirectory } from "../project-agent.ts";
 import { errorText, ParleyError } from "../types.ts";
@@ -63,14 +63,15 @@ export async function deliverForModel({ conversation, presence }: ParleySession,
   return deliveryResult(intent, report, nameWhenSent ?? presence.name, conversation.clock.now());
 }
 
-async function list({ conversation: { client } }: ParleySession, cwd?: string): Promise<Result> {
-  const all = await client.request("list", {});
-  const sessions = all.filter(
-    (session) => cwd === undefined || session.id === client.id || (session.cwd === cwd && !session.federation),
+async function list({ conversation, id }: ParleySession, cwd?: string): Promise<Result> {
+  const rows = (await conversation.reachable()).filter(
+    (row) => cwd === undefined || row.id === id || (row.cwd === cwd && !row.federation),
   );
+  const sessions = rows.filter(({ online }) => online);
   const others = sessions.length - 1;
   const heading = `${others === 0 ? "No" : others} other session${others === 1 ? "" : "s"}${cwd === undefined ? "" : ` in ${oneLine(cwd, 200)}`}.`;
-  return { text: `${heading}\n${rosterText(sessions, client.id)}`, details: { sessionCount: sessions.length } };
+  const lines = [heading, rosterText(sessions, id), scriptsText(rows.filter(({ online }) => !online))];
+  return { text: lines.filter(Boolean).join("\n"), details: { sessionCount: sessions.length } };
 }
 
 function read({ conversation }: ParleySession, messageId: string): Result {

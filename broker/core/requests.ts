@@ -5,7 +5,6 @@ import { admit } from "./admission.ts";
 import type { Connection } from "./connection.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";
-import { canDiscover } from "./visibility.ts";
 import { cancel, lookUp } from "./withdrawal.ts";
 
 export type SessionRequest = Exclude<Frame, Frame<"health" | "stop" | "register" | "leave" | "ping" | "ack">>;
@@ -64,10 +63,9 @@ function answer(
       return scope.roster.row(member, member);
     case "list":
       // A list feeds broadcasts and choices of recipient, so it must not miss a session that is reconnecting.
-      for (const other of scope.registry.all()) if (other.expected && canDiscover(member, other)) return HOLD;
-      return scope.roster.list(member);
+      return scope.roster.isSettled(member) ? scope.roster.list(member) : HOLD;
     case "overview":
-      return scope.roster.overview(member);
+      return !frame.settled || scope.roster.isSettled(member) ? scope.roster.overview(member) : HOLD;
     case "resolve": {
       const resolutions: Resolution[] = [];
       for (const target of frame.targets) {

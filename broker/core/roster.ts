@@ -20,6 +20,12 @@ export class Roster {
     return info;
   }
 
+  /** Whether nobody that `observer` could find is about to reconnect. */
+  isSettled(observer: Member): boolean {
+    for (const member of this.scope.registry.all()) if (member.expected && canDiscover(observer, member)) return false;
+    return true;
+  }
+
   list(observer: Member): SessionInfo[] {
     return this.listed(observer).map((member) => this.row(observer, member));
   }

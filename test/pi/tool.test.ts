@@ -35,6 +35,15 @@ test("the model gets a short, portable tool definition, and a request that only 
   });
 });
 
+test("list names a script's mailbox between its calls, apart from the sessions", async () => {
+  const { sandbox, pi } = await piAndPeer();
+  await (await Caller.join(sandbox, "ci", { role: "mailbox" })).conversation.close();
+  const { text, details } = await pi.call({ action: "list" });
+  expect(text).toMatch(/^1 other session\.\n- "pi".*\n- "peer".*\nScripts, .*: "ci"\.$/);
+  expect(details.sessionCount).toBe(2);
+  expect((await pi.call({ action: "list-cwd" })).text).not.toContain('"ci"');
+});
+
 test("padded arguments count as absent in every action, and the focus stays", async () => {
   const { pi, peer } = await piAndPeer();
   const description = "checking that padding changes nothing";

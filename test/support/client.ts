@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { onTestFinished, vi } from "vitest";
 import { systemClock } from "../../broker/clock.ts";
 import { dialer } from "../../broker/dial.ts";
+import type { Identity } from "../../broker/protocol.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import type { Intent, Outcome, Report } from "../../conversation/intent.ts";
@@ -19,7 +20,11 @@ export class Caller {
   constructor(
     sandbox: Sandbox,
     name: string,
-    { cwd = sandbox.root, env = {} }: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
+    {
+      cwd = sandbox.root,
+      env = {},
+      role = "session",
+    }: { cwd?: string; env?: NodeJS.ProcessEnv; role?: Identity["role"] } = {},
   ) {
     // A broker that this process starts has to carry the sandbox's mark, or nothing would end it.
     for (const [key, value] of Object.entries({ PARLEY_TEST_SANDBOX: sandbox.root, ...env })) vi.stubEnv(key, value);
@@ -29,7 +34,7 @@ export class Caller {
       clock: systemClock,
       dial: dialer(config.paths, config),
       store: NO_STORE,
-      identity: { id: this.id, endpointEpoch: randomUUID(), pid: process.pid, startedAt: Date.now(), role: "session" },
+      identity: { id: this.id, endpointEpoch: randomUUID(), pid: process.pid, startedAt: Date.now(), role },
       presence: () => ({ name, cwd, model: "none" }),
     });
     this.conversation.inbox.onArrival.listen((incoming) => {
