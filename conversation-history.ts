@@ -47,8 +47,8 @@ export interface HistoryStore {
   past(): Iterable<{ event: HistoryEvent; self?: string }>;
   /** May throw. */
   append(event: HistoryEvent): void;
-  /** Whether this shown message would outlive the process. */
-  keeps(messageId: string): boolean;
+  /** Whether this shown message would outlive the process. When `ending`, having shown it is enough if there is no file. */
+  keeps(messageId: string, ending?: boolean): boolean;
 }
 
 export const NO_STORE: HistoryStore = { past: () => [], append: () => {}, keeps: () => true };

@@ -170,7 +170,7 @@ export class Conversation {
   /** Ends every wait, and leaves the questions open. With `returning`, the same session is about to connect again. */
   close({ returning = false } = {}): Promise<void> {
     this.lifetime.abort();
-    this.inbox.release({ evenUnstored: !returning });
+    this.inbox.release({ ending: !returning });
     this.asks.endAll();
     return this.client.close({ returning });
   }

@@ -88,10 +88,10 @@ export class Inbox {
     for (const held of this.held.values()) held.claimed = false;
   }
 
-  /** Lets the broker drop what the history now keeps, or with `evenUnstored` all that has been shown. */
-  release({ evenUnstored = false } = {}): void {
+  /** Lets the broker drop what the history now keeps. */
+  release({ ending = false } = {}): void {
     this.unreleased = this.unreleased.filter((ids) => {
-      if (!evenUnstored && !this.history.store.keeps(ids[0] as string)) return true;
+      if (!this.history.store.keeps(ids[0] as string, ending)) return true;
       for (const id of ids) {
         this.client.acknowledge("released", id);
         this.unreleasedIds.delete(id);

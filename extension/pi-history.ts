@@ -82,11 +82,12 @@ export class PiHistory implements HistoryStore {
   }
 
   /** Pi keeps an entry in memory before it has a file, and when a write fails, so only the file is believed. */
-  keeps(messageId: string): boolean {
+  keeps(messageId: string, ending = false): boolean {
     const file = this.sessions.getSessionFile();
     if (file === undefined) return true;
     try {
-      const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+      const size = statSync(file, { throwIfNoEntry: false })?.size;
+      if (size === undefined) return ending;
       if (this.searched?.size !== size) this.searched = { size, ids: messageIdsIn(file, this.searchFrom, size) };
       return this.searched.ids.has(messageId);
     } catch {

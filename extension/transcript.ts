@@ -188,10 +188,9 @@ export class Transcript {
     }
     pi.sendMessage(message);
     this.confirm();
-    for (const {
-      message: { id, kind },
-    } of mailIn(message.details))
-      if (kind === "ask") client.acknowledge("unanswered", id);
+    // One that is still in the inbox has not been shown: Pi could not write it.
+    for (const { id, kind } of mailIn(message.details).map((incoming) => incoming.message))
+      if (kind === "ask" && !inbox.has(id)) client.acknowledge("unanswered", id);
   }
 
   /** Pi is not running, so what it was handed and has not stored will not be stored. */

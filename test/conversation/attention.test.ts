@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { footerText } from "../../extension/terminal/footer.ts";
 import type { Incoming } from "../../types.ts";
 import { type Peer, World } from "../support/memory/world.ts";
 
@@ -39,6 +40,7 @@ test("after 8 runs of courtesies that peer's notes stop waking, and the sender i
   expect(await courtesy(a, b)).toMatchObject({ name: "a" });
   expect(await a.send("b")).toMatchObject({ delivery: "delivered", resting: true });
   expect(wakes(b)).toBe(false);
+  expect(footerText(b.conversation, true)).toBe("parley: not waking for a");
   for (const [sender, more] of [
     [a, { kind: "ask" }],
     [a, { provenance: { type: "person" } }],

@@ -156,8 +156,8 @@ export class Runtime implements HistoryStore {
     this.process.survives("after a history write");
   }
 
-  keeps(): boolean {
-    return this.#history.hasFile;
+  keeps(_messageId: string, ending = false): boolean {
+    return this.#history.hasFile || ending;
   }
 
   getFile(): void {

@@ -1,6 +1,7 @@
 /** Storage faults at chosen moments, on the in-memory disk. */
 import { expect, test } from "vitest";
 import { encodeLine } from "../../broker/store/journal-lines.ts";
+import { footerText } from "../../extension/terminal/footer.ts";
 import { World } from "../support/memory/world.ts";
 
 const SWEEP_MS = 60_000;
@@ -72,6 +73,7 @@ test("after damage, a message that the broker cannot find is unknown, and never 
   disk.replace(name, [Buffer.from(String(disk.read(name)).replace("spoiled", "SPOILED"))]);
   const report = await world.finish(a.conversation.cancel(outcomes[0].messageId as string));
   expect(report).toMatchObject({ delivery: "unknown", cancellation: "unknown" });
+  expect(footerText(a.conversation, true)).toBe("parley: storage problem (/parley doctor)");
 });
 
 test.each(["compaction", "channels"])("a %s journal of a newer version is reported, and mail flows", async (kind) => {

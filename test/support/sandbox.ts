@@ -25,6 +25,8 @@ export interface PiOptions {
   /** A session file to resume. */
   session?: string;
   script?: Step[];
+  /** With false, no model is chosen on the command line. */
+  model?: false;
   /** The parley extension to load, or false for none. Default: the checkout's. */
   parley?: string | false;
   /** More extensions, loaded ahead of parley. */
@@ -220,7 +222,9 @@ export class Sandbox {
     ];
     const args = [
       ...leading,
-      ...["--provider", "local", "--model", MODEL_ID, "--api-key", this.#server.add(model)],
+      ...(options.model === false
+        ? []
+        : ["--provider", "local", "--model", MODEL_ID, "--api-key", this.#server.add(model)]),
       ...loaded.flatMap((path) => ["-e", path]),
       ...(options.session ? ["--session", options.session] : []),
       ...(options.args ?? []),

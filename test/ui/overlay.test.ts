@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { completionsFor } from "../../extension/terminal/commands.ts";
 import { footerText } from "../../extension/terminal/footer.ts";
+import { linkedPair } from "../federation/network.ts";
 import { type PeerOptions, World } from "../support/memory/world.ts";
 import { KEY, Person } from "./screen.ts";
 
@@ -20,6 +21,18 @@ async function meet(...others: (string | PeerOptions)[]) {
 }
 
 describe("the picker", () => {
+  test("shows where a remote session is and what it supports, and writes to it", async () => {
+    const { laptop, ann, bob } = await linkedPair();
+    const person = new Person(ann.conversation);
+    person.open();
+    await laptop.pass(1);
+    expect(person.sees).toMatch(/bob remote:\w+.*\n.*remote:SERVER \(text conversations\)/);
+    person.press(KEY.enter, "Hello.", KEY.enter);
+    await laptop.pass(1);
+    expect(person.sees).toContain("Delivered to bob on SERVER");
+    expect(bob.texts).toEqual(["Hello."]);
+  });
+
   test("says how to get a peer, and shows one as it comes, works and goes", async () => {
     const { world, person, press } = await meet();
     expect(person.sees).toContain("Start pi in another terminal");

@@ -34,8 +34,8 @@ export class MemoryStore implements HistoryStore {
     this.events.push({ event: structuredClone(event), self: this.self });
   }
 
-  keeps(): boolean {
-    return this.durable;
+  keeps(_messageId: string, ending = false): boolean {
+    return this.durable || ending;
   }
 }
 
