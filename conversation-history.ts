@@ -121,7 +121,9 @@ export class ConversationHistory {
         const sent = this.sent(event.messageId);
         this.openAsks.delete(event.messageId);
         if (sent) sent.cancelled = true;
-        if (sent?.kind === "answer" && event.cancellation === "removed_from_mailbox") this.tracker.reopen(sent.replyTo);
+        if (sent?.kind !== "answer") break;
+        if (event.cancellation === "withdrawal_requested") this.tracker.settle(sent.replyTo);
+        else if (event.cancellation !== "not_delivered") this.tracker.reopen(sent.replyTo);
         break;
       }
       case "closed":

@@ -116,6 +116,9 @@ export class Conversation {
       return { messageId, delivery: "unknown", code: "E_MESSAGE_NOT_FOUND", reason };
     }
     if (sent.delivery === "failed") return { messageId, delivery: "failed", cancellation: "not_delivered" };
+    // Its question is owed again until we hear otherwise: the result may never come, and the asker would wait in vain.
+    if (sent.kind === "answer" && sent.delivery !== "delivered")
+      this.history.note({ type: "cancelled", messageId, cancellation: "unknown" });
     try {
       const { verdict, cancellation } = await this.client.request("cancel", { messageId, sentAt: sent.sentAt });
       if (cancellation !== "unknown" && !this.isClosed) {

@@ -140,3 +140,21 @@ test("cancelling an answer that is still queued makes its question pending again
   await b.reply("right");
   expect((await a.resume()).mail).toMatchObject([{ message: { kind: "answer", content: { text: "right" } } }]);
 });
+
+test.each([
+  ["was removed", 1],
+  ["had left", 0],
+])("an answer that %s when it was cancelled leaves %i questions pending, even after a kill", async (fate, pending) => {
+  const world = new World();
+  const [a, b] = await world.joinAll("a", "b");
+  await a.send("b", "why?", ask);
+  await a.quit();
+  const { messageId = "" } = await b.reply("wrong");
+  if (fate === "had left") await a.resume();
+  // The broker carries the cancel out, and its result is never heard.
+  else b.freeze();
+  void b.conversation.cancel(messageId);
+  await world.pass(1);
+  b.kill();
+  expect((await b.resume()).conversation.pending).toHaveLength(pending);
+});
