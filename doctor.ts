@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readBuild } from "./broker/build.ts";
 import { systemClock } from "./broker/clock.ts";
-import { dialer } from "./broker/dial.ts";
+import { dialer, loadLocks } from "./broker/dial.ts";
 import { parseObject } from "./broker/frame-check.ts";
 import { PACKAGE_DIR } from "./broker/package-dir.ts";
 import type { RuntimePaths } from "./broker/paths.ts";
@@ -82,7 +82,7 @@ export async function runningBroker(paths: RuntimePaths): Promise<Health | undef
   while (performance.now() < deadline) {
     const health = await askBroker(paths, "health");
     if (health || !existsSync(paths.ownershipLock)) return health;
-    const locks = await import("./broker/process-lock.ts").catch(() => undefined);
+    const locks = await loadLocks().catch(() => undefined);
     if (!locks?.isLocked(paths.ownershipLock)) return undefined;
     await sleep(LOCK_POLL_MS);
   }
@@ -169,9 +169,9 @@ function checkInstall(): Finding {
 async function checkLock(dir: string): Promise<Finding> {
   let locks: typeof import("./broker/process-lock.ts");
   try {
-    locks = await import("./broker/process-lock.ts");
+    locks = await loadLocks();
   } catch (error) {
-    return brokenInstall("lock", "The native lock does not load", error);
+    return brokenInstall("lock", "The native lock does not load", (error as Error).cause);
   }
   let scratch: string | undefined;
   try {

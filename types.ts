@@ -183,8 +183,8 @@ export class ParleyError extends Error {
   override readonly name = "ParleyError";
   readonly code: ErrorCode;
 
-  constructor(code: ErrorCode, reason: string) {
-    super(reason);
+  constructor(code: ErrorCode, reason: string, options?: ErrorOptions) {
+    super(reason, options);
     this.code = code;
   }
 }

@@ -75,9 +75,13 @@ async function start(paths: RuntimePaths, launch: BrokerLaunch, signal: AbortSig
 /** The native addon is loaded only when it is needed, which spares most sessions the time. A broken one gets its cure. */
 export async function loadLocks(): Promise<typeof import("./process-lock.ts")> {
   try {
+    // By itself first: after a failed import, Pi's loader would hand out the half-made module of ours.
+    await import("fs-native-extensions");
     return await import("./process-lock.ts");
   } catch (error) {
-    throw new ParleyError("E_NOT_CONNECTED", `${INSTALL_ADVICE} (${errorText(error).split("\n")[0]})`);
+    throw new ParleyError("E_NOT_CONNECTED", `${INSTALL_ADVICE} (${errorText(error).split("\n")[0]})`, {
+      cause: error,
+    });
   }
 }
 
