@@ -108,7 +108,8 @@ async function actions(bench: Bench, parley: Parley): Promise<void> {
       "list-cwd": () => ({}),
       send: () => ({ to: peer.name, message: TEXT }),
       "send to 8": () => ({ action: "send", targets: others.slice(0, 8).map(({ name }) => name), message: TEXT }),
-      broadcast: () => ({ message: TEXT }),
+      // The pause keeps the rate limit out of the figure.
+      broadcast: () => sleep(size, { message: TEXT }),
       ask: () => ({ to: peer.name, message: TEXT }),
       reply: async () => ({ replyTo: await received(), message: TEXT }),
       read: async () => ({ messageId: await received() }),

@@ -1,4 +1,4 @@
-import type { ExtensionEvent } from "@mariozechner/pi-coding-agent";
+import { calculateContextTokens, type ExtensionEvent } from "@mariozechner/pi-coding-agent";
 import type { Result } from "../message-results.ts";
 import type { Incoming } from "../types.ts";
 import { MESSAGE_TYPE } from "./definitions.ts";
@@ -39,18 +39,18 @@ export class Lifecycle {
   }
 
   message_end({ message }: Event<"message_end">): object | undefined {
-    const { transcript } = this.session;
+    const { transcript, presence } = this.session;
     transcript.entryComing();
-    if (message.role === "assistant")
+    if (message.role === "assistant") {
       this.unfinished = new Set(message.content.flatMap((part) => (part.type === "toolCall" ? part.id : [])));
+      // Not at `turn_end`: newer hosts walk the whole history for anybody who listens to that.
+      if (message.stopReason !== "aborted" && message.stopReason !== "error")
+        presence.usageChanged(message.model === this.session.ctx.model?.id ? calculateContextTokens(message.usage) : 0);
+    }
     if (message.role !== "custom" || message.customType !== MESSAGE_TYPE || !transcript.isRepeat(message.details))
       return undefined;
     const blank = { customType: "parley_repeat", content: "[parley: nothing new]", display: false, details: undefined };
     return { message: { ...message, ...blank } };
-  }
-
-  turn_end(): void {
-    this.session.presence.usageChanged();
   }
 
   /** Pi 0.73.1 announces events late. Before this one, if anybody listens, it catches up. */

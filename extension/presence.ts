@@ -92,9 +92,9 @@ export class PresenceKeeper {
     this.usageChanged();
   }
 
-  /** Separate from `publish`, because Pi walks the whole branch to measure it. */
-  usageChanged(): void {
-    this.readUsage();
+  /** Give `tokens` where they are known: Pi walks the whole branch to count them, which takes 170 ms at 50,000 entries. */
+  usageChanged(tokens?: number): void {
+    this.readUsage(tokens);
     this.publish();
   }
 
@@ -133,8 +133,12 @@ export class PresenceKeeper {
     return this.piName;
   }
 
-  private readUsage(): void {
-    const usage = this.session.ctx.getContextUsage();
+  private readUsage(tokens?: number): void {
+    const { contextWindow } = this.usage;
+    const usage =
+      tokens && contextWindow
+        ? { tokens, contextWindow, percent: (100 * tokens) / contextWindow }
+        : this.session.ctx.getContextUsage();
     const count = (value: number | null | undefined): number | undefined =>
       Number.isFinite(value) ? Math.max(0, Math.round(value as number)) : undefined;
     this.usage = {

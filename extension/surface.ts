@@ -11,7 +11,6 @@ const EVENTS: Record<keyof Lifecycle, boolean> = {
   agent_start: true,
   agent_end: true,
   message_end: true,
-  turn_end: true,
   tool_call: true,
   tool_execution_start: true,
   tool_result: true,
