@@ -140,7 +140,7 @@ function singleResult(
   return { text: lines.join("\n"), details };
 }
 
-export function waitText(wait: WaitEnd, cancellation: Cancellation = "unknown"): string {
+function waitText(wait: WaitEnd, cancellation: Cancellation = "unknown"): string {
   const staysOpen = "The question stays open, and a late answer will arrive as a message.";
   switch (wait.end) {
     case "answered":

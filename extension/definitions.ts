@@ -6,7 +6,7 @@ import type { Attachment } from "../types.ts";
 export const MESSAGE_TYPE = "parley_message";
 export const ENTRY_PREFIX = "parley_";
 
-export const ACTIONS = [
+const ACTIONS = [
   "list",
   "list-cwd",
   "send",

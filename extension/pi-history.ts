@@ -28,7 +28,7 @@ export function compactionEventId({ id, timestamp }: Pick<SessionEntry, "id" | "
 }
 
 /** What one of Pi's entries means to parley, if anything. */
-export function eventIn(entry: SessionEntry): { event: HistoryEvent; self?: string } | undefined {
+function eventIn(entry: SessionEntry): { event: HistoryEvent; self?: string } | undefined {
   switch (entry.type) {
     case "custom": {
       const stored = entry.data as (HistoryEvent & { version?: number; self?: string }) | undefined;

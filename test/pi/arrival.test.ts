@@ -141,6 +141,23 @@ test("an aborted run shows its waiting mail once, and does not start again by it
   expect(timesShown(pi.model.requests[1], "are you there?")).toBe(1);
 });
 
+test("mail that a failed run left in Pi's own queue is shown once", async () => {
+  const { pi, peer } = await piAndPeer();
+  const gate = new Gate();
+  pi.model.script(hold(gate), { error: "overheated" });
+  await pi.begin("Work.");
+  await gate.reached();
+  // Pi takes one steer a request, so ours is still queued when the request with this one fails.
+  await pi.rpc("steer", { message: "The person's own." });
+  await peer.send("pi", "steered");
+  gate.open();
+  await pi.model.saw("> steered");
+  await pi.idle();
+  await pi.call({ action: "pending" });
+  expect(timesShown(pi.model.requests.at(-1), "steered")).toBe(1);
+  expect(pi.mail()).toHaveLength(1);
+});
+
 test("two models that always thank each other come to rest, keep the mail, and tell the person", async () => {
   const { sandbox, pi } = await piAndPeer({ config: { courtesyLimit: 3 } });
   const [other] = await sandbox.online("other");

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Intent } from "../../conversation/intent.ts";
 import { deliveryResult } from "../../message-results.ts";
-import { PROJECT_LAUNCH_NAMESPACE } from "../../project-agent.ts";
+import { launcherCommandLine, PROJECT_LAUNCH_NAMESPACE } from "../../project-agent.ts";
 import { Caller } from "../support/client.ts";
 import { until, useSandbox } from "../support/index.ts";
 import { World } from "../support/memory/world.ts";
@@ -66,6 +66,13 @@ test.each([
     details: { error: true, projectLaunch: { stage: "launch", outcome: "not-started" } },
   });
   expect(readdirSync(join(sandbox.root, "work"))).toEqual([]);
+});
+
+test("on Windows, too, the shell gets the directory only through the variable", () => {
+  expect(launcherCommandLine('wt -d {root} pi "{root}\\notes"', "win32")).toBe(
+    'wt -d "%PI_PARLEY_PROJECT_ROOT%" pi "%PI_PARLEY_PROJECT_ROOT%\\notes"',
+  );
+  expect(() => launcherCommandLine('cmd /c "cd {root} && pi"', "win32")).toThrow("inside a quoted command");
 });
 
 test("the earliest provider is asked in place of the command, and a peer that is there needs no launch", async () => {
