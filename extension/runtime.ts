@@ -14,7 +14,7 @@ const OPEN_AFTER_MS = 100;
 /**
  * One loading of the extension. Pi makes a new one for each reload and each session.
  *
- * Pi's loader spends half a millisecond on each file, so only what has to be registered is imported
+ * Pi's loader spends most of a millisecond on each file, so only what has to be registered is imported
  * up front. The rest is in `parts.ts`, which is loaded just after start-up, or when it is first needed.
  */
 export class Runtime {
