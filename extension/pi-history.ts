@@ -58,9 +58,8 @@ function eventIn(entry: SessionEntry): { event: HistoryEvent; self?: string } | 
 export class PiHistory implements HistoryStore {
   /** The newest entry that `newMail` has looked at. */
   private seenLeaf: string | null;
-  /** Mail that is shown from now on will be in the file after this offset. */
-  private searchFrom = 0;
-  private searched: { size: number; ids: Set<string> } | undefined;
+  /** The IDs in one stretch of the file. It starts where mail that is shown from now on will be. */
+  private searched = stretchAt(0);
 
   constructor(
     private readonly pi: ExtensionAPI,
@@ -88,7 +87,12 @@ export class PiHistory implements HistoryStore {
     try {
       const size = statSync(file, { throwIfNoEntry: false })?.size;
       if (size === undefined) return ending;
-      if (this.searched?.size !== size) this.searched = { size, ids: messageIdsIn(file, this.searchFrom, size) };
+      extend(this.searched, file, size);
+      if (!this.searched.ids.has(messageId) && this.searched.from > 0) {
+        // Mail that is offered again, because its release was lost, is further back.
+        this.searched = stretchAt(0);
+        extend(this.searched, file, size);
+      }
       return this.searched.ids.has(messageId);
     } catch {
       return false;
@@ -99,8 +103,7 @@ export class PiHistory implements HistoryStore {
   markCaughtUp(): void {
     const file = this.sessions.getSessionFile();
     this.seenLeaf = this.sessions.getLeafId();
-    this.searchFrom = (file && statSync(file, { throwIfNoEntry: false })?.size) || 0;
-    this.searched = undefined;
+    this.searched = stretchAt((file && statSync(file, { throwIfNoEntry: false })?.size) || 0);
   }
 
   /** The mail of each entry added since the last call, oldest first. */
@@ -118,16 +121,28 @@ export class PiHistory implements HistoryStore {
   }
 }
 
-/** A quote inside a JSON string is escaped, so no message's text can look like this. */
-function messageIdsIn(file: string, from: number, to: number): Set<string> {
-  if (to <= from) return new Set();
-  const bytes = Buffer.allocUnsafe(to - from);
+interface Stretch {
+  readonly from: number;
+  to: number;
+  readonly ids: Set<string>;
+}
+
+function stretchAt(offset: number): Stretch {
+  return { from: offset, to: offset, ids: new Set() };
+}
+
+/** Reads on, to the last whole line of a file that has `size` bytes. */
+function extend(stretch: Stretch, file: string, size: number): void {
+  if (size <= stretch.to) return;
+  const bytes = Buffer.allocUnsafe(size - stretch.to);
   const descriptor = openSync(file, "r");
   try {
-    const text = bytes.toString("latin1", 0, readSync(descriptor, bytes, 0, bytes.length, from));
+    const text = bytes.toString("latin1", 0, readSync(descriptor, bytes, 0, bytes.length, stretch.to));
     // A line without its end was cut short, and Pi will not read it back.
-    const whole = text.slice(0, text.lastIndexOf("\n"));
-    return new Set(Array.from(whole.matchAll(/"id":"([\w.:-]+)"/g), ([, id]) => id as string));
+    const whole = text.slice(0, text.lastIndexOf("\n") + 1);
+    // A quote inside a JSON string is escaped, so no message's text can look like this.
+    for (const [, id] of whole.matchAll(/"id":"([\w.:-]+)"/g)) stretch.ids.add(id as string);
+    stretch.to += whole.length;
   } finally {
     closeSync(descriptor);
   }

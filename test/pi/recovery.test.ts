@@ -31,6 +31,19 @@ test("a killed Pi resumes with its questions, its retained text, and a backlog i
   expect(timesShown(resumed.model.requests.at(-1), "the answer")).toBe(1);
 });
 
+test("a release that a killed broker never read is made again, and the mail is not shown again", async () => {
+  const { sandbox, pi, peer } = await piAndPeer(QUIET);
+  pi.freeze();
+  expect((await peer.send("pi", "once")).delivery).toBe("queued");
+  process.kill(sandbox.brokerPid() as number, "SIGSTOP");
+  pi.thaw();
+  await pi.received("once");
+  await pi.prompt("Something later.");
+  await sandbox.killBroker();
+  await until(async () => (await peer.heldFor("pi")) === 0, "the release", 15_000);
+  expect(pi.mail()).toHaveLength(1);
+});
+
 test("mail to a session that has no file yet survives its reload and its kill", async () => {
   const sandbox = await useSandbox();
   sandbox.config(QUIET.config);
