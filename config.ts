@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
-import { isObject } from "./broker/frame-check.ts";
-import { LIMITS } from "./broker/limits.ts";
-import { oneLine, REMOTE_SESSION_PREFIX } from "./broker/names.ts";
-import { agentDirFor, type RuntimePaths, runtimePaths } from "./broker/paths.ts";
-import { errorText } from "./types.ts";
+import { agentDirFor, type RuntimePaths, runtimePaths } from "./broker/process/paths.ts";
+import { LIMITS } from "./broker/protocol/limits.ts";
+import { REMOTE_SESSION_PREFIX } from "./broker/protocol/names.ts";
+import { isObject } from "./lib/json.ts";
+import { errorText, oneLine } from "./lib/text.ts";
 
 export type InboundTrigger = "always" | "replies" | "never";
 

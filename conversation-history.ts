@@ -1,5 +1,5 @@
-import { LIFETIMES } from "./broker/limits.ts";
-import { putBounded } from "./broker/put-bounded.ts";
+import { LIFETIMES } from "./broker/protocol/limits.ts";
+import { putBounded } from "./lib/bounded-map.ts";
 import { ReplyTracker } from "./reply-tracker.ts";
 import type { Cancellation, Delivery, ErrorCode, Incoming, MessageKind, Party } from "./types.ts";
 

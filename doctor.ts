@@ -4,17 +4,17 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readBuild } from "./broker/build.ts";
-import { systemClock } from "./broker/clock.ts";
-import { dialer, loadLocks } from "./broker/dial.ts";
-import { parseObject } from "./broker/frame-check.ts";
-import { PACKAGE_DIR } from "./broker/package-dir.ts";
-import type { RuntimePaths } from "./broker/paths.ts";
-import type { Health, Receiver, Results } from "./broker/protocol.ts";
+import { dialer, loadLocks } from "./broker/client/dial.ts";
+import type { RuntimePaths } from "./broker/process/paths.ts";
+import { readBuild } from "./broker/process/source-snapshot.ts";
+import type { Health, Receiver, Results } from "./broker/protocol/types.ts";
 import type { Config } from "./config.ts";
-import { within } from "./conversation/patience.ts";
-import { duration, inert } from "./conversation/peer-text.ts";
-import { errorText, ParleyError } from "./types.ts";
+import { within } from "./lib/async.ts";
+import { systemClock } from "./lib/clock.ts";
+import { parseObject } from "./lib/json.ts";
+import { PACKAGE_DIR } from "./lib/package-dir.ts";
+import { duration, errorText, inert } from "./lib/text.ts";
+import { ParleyError } from "./types.ts";
 
 const ANSWER_WITHIN_MS = 3000;
 const LOCK_POLL_MS = 10;
@@ -167,7 +167,7 @@ function checkInstall(): Finding {
 
 /** Tried on a file of its own, on the file system where the broker's lock is. */
 async function checkLock(dir: string): Promise<Finding> {
-  let locks: typeof import("./broker/process-lock.ts");
+  let locks: typeof import("./lib/process-lock.ts");
   try {
     locks = await loadLocks();
   } catch (error) {

@@ -1,10 +1,12 @@
 /** Outcomes as a model reads them. Each says what is known, and what to do next. */
-import { oneLine, quoteName } from "./broker/names.ts";
+
+import { quoteName } from "./broker/protocol/names.ts";
 import type { WaitEnd } from "./conversation/asks.ts";
 import type { CancelReport } from "./conversation/conversation.ts";
-import { batchText, compactionNotice } from "./conversation/envelope.ts";
 import { type Intent, isAccepted, type Outcome, type Report } from "./conversation/intent.ts";
-import { REMOTE_AWAY } from "./conversation/notices.ts";
+import { batchText, compactionNotice } from "./conversation/text/envelope.ts";
+import { REMOTE_AWAY } from "./conversation/text/notices.ts";
+import { oneLine } from "./lib/text.ts";
 import type { LaunchReport } from "./project-agent.ts";
 import type { AskState, Cancellation, ErrorCode } from "./types.ts";
 

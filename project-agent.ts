@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { oneLine, quoteName } from "./broker/names.ts";
-import { expandPath } from "./broker/paths.ts";
+import { expandPath } from "./broker/process/paths.ts";
+import { quoteName } from "./broker/protocol/names.ts";
 import type { Conversation } from "./conversation/conversation.ts";
 import { isAccepted } from "./conversation/intent.ts";
-import { unlessAborted, within } from "./conversation/patience.ts";
-import { errorText, type SessionInfo } from "./types.ts";
+import { unlessAborted, within } from "./lib/async.ts";
+import { errorText, oneLine } from "./lib/text.ts";
+import type { SessionInfo } from "./types.ts";
 
 export const PROJECT_LAUNCH_NAMESPACE = "pi-parley/project-launch-v1";
 const CONFIGURED_COMMAND = "configured-command";

@@ -1,7 +1,8 @@
-import { LIFETIMES } from "./broker/limits.ts";
-import { fallbackAlias, nameKey, oneLine, quoteName } from "./broker/names.ts";
-import { putBounded } from "./broker/put-bounded.ts";
-import { mailList } from "./conversation/peer-text.ts";
+import { LIFETIMES } from "./broker/protocol/limits.ts";
+import { fallbackAlias, nameKey, quoteName } from "./broker/protocol/names.ts";
+import { mailList } from "./conversation/text/peer-text.ts";
+import { putBounded } from "./lib/bounded-map.ts";
+import { oneLine } from "./lib/text.ts";
 import { type Incoming, ParleyError, type Party } from "./types.ts";
 
 /** Well above what a mailbox can offer again, so that every repeat is recognised. */

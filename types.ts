@@ -1,3 +1,5 @@
+import { errorText } from "./lib/text.ts";
+
 /** A session as the roster shows it. Everything but `id` and `trustedLocal` is the session's own word. */
 export interface SessionInfo {
   id: string;
@@ -108,7 +110,7 @@ export interface PeerCompaction {
 export type Delivery = "delivered" | "queued" | "failed" | "unknown";
 
 /** What is known about one message. */
-export interface Verdict {
+export interface Receipt {
   messageId: string;
   delivery: Delivery;
   recipient?: Party;
@@ -187,10 +189,6 @@ export class ParleyError extends Error {
     super(reason, options);
     this.code = code;
   }
-}
-
-export function errorText(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }
 
 export function refusalOf(error: unknown, fallback: ErrorCode): Refusal {

@@ -1,5 +1,5 @@
 /** Extension channels, through the interface that an extension gets, beside a message over the floor. */
-import { LIMITS } from "../broker/limits.ts";
+import { LIMITS } from "../broker/protocol/limits.ts";
 import { Channels } from "../extension/api/channels.ts";
 import type { ParleyExtensionChannel, ParleyExtensionEvent } from "../extension-api.ts";
 import { type Bench, textOf, timeEach } from "./support/bench.ts";

@@ -1,7 +1,7 @@
 /** What parley costs inside a real Pi. PARLEY_TEST_HOST chooses which. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { envelope } from "../conversation/envelope.ts";
+import { envelope } from "../conversation/text/envelope.ts";
 import { hold } from "../test/support/model.ts";
 import type { Pi } from "../test/support/rpc.ts";
 import type { PiOptions, Sandbox } from "../test/support/sandbox.ts";

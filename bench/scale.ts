@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { findBroker } from "../broker/dial.ts";
-import { encodeFrames } from "../broker/framing.ts";
-import { randomId } from "../broker/random-id.ts";
+import { findBroker } from "../broker/client/dial.ts";
+import { encodeFrames } from "../broker/protocol/framing.ts";
+import { randomId } from "../lib/ids.ts";
 import { type Bench, textOf, timeEach } from "./support/bench.ts";
 import { Parley } from "./support/parley.ts";
 import { cpuMs, memoryMb } from "./support/usage.ts";

@@ -1,9 +1,9 @@
 /** The broker process. It tells its starter that it is ready on standard output, or why not on standard error. */
 import { writeSync } from "node:fs";
-import { errorText } from "../types.ts";
-import { agentDirFor, runtimePaths } from "./paths.ts";
-import { READY_LINE } from "./protocol.ts";
-import { log, startServer } from "./server.ts";
+import { errorText } from "../lib/text.ts";
+import { agentDirFor, runtimePaths } from "./process/paths.ts";
+import { log, startServer } from "./process/server.ts";
+import { READY_LINE } from "./protocol/types.ts";
 
 const paths = runtimePaths(agentDirFor(process.env));
 

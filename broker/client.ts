@@ -1,6 +1,7 @@
-import { type Incoming, ParleyError, type Refusal, type Verdict } from "../types.ts";
-import { Line, type LineOptions, type Registered } from "./client/line.ts";
-import { type Exchange, Outstanding } from "./client/outstanding.ts";
+import { Emitter } from "../lib/emitter.ts";
+import { type Incoming, ParleyError, type Receipt, type Refusal } from "../types.ts";
+import { BrokerConnection, type ConnectionOptions, type Registered } from "./client/connection.ts";
+import { type Exchange, PendingRequests } from "./client/pending-requests.ts";
 import {
   type AckStage,
   type AskUpdate,
@@ -16,13 +17,12 @@ import {
   type Results,
   type RosterEvent,
   type Target,
-} from "./protocol.ts";
-import { Signal } from "./signal.ts";
+} from "./protocol/types.ts";
 
 const MAX_ACKS_PER_STAGE = 1024;
 const CLOSED: Refusal = { code: "E_NOT_CONNECTED", reason: "This session has closed its connection to parley." };
 
-export interface ClientOptions extends LineOptions {
+export interface ClientOptions extends ConnectionOptions {
   scope?: string;
   identity: Identity;
   /** Asked at every registration. If it throws, that attempt fails with its message. */
@@ -34,26 +34,26 @@ type Response = Extract<BrokerFrame, { type: "response" }>;
 /** One participant's end of the protocol. It reconnects by itself, and what it was doing carries on. */
 export class ParleyClient {
   /** After `connected` or `refusal` has changed. */
-  readonly onConnection = new Signal<void>();
-  readonly onMail = new Signal<Incoming>();
-  readonly onAskUpdate = new Signal<AskUpdate>();
-  readonly onChannel = new Signal<ChannelFrame>();
+  readonly onConnection = new Emitter<void>();
+  readonly onMail = new Emitter<Incoming>();
+  readonly onAskUpdate = new Emitter<AskUpdate>();
+  readonly onChannel = new Emitter<ChannelFrame>();
   /** Those that the broker and this client both support. */
   features: readonly string[] = [];
   /** Storage faults that the broker reported at registration. */
   brokerProblems: readonly string[] = [];
   /** Why the last attempt to connect failed. */
   refusal: Refusal | undefined;
-  private readonly onRoster = new Signal<RosterEvent>();
-  private readonly line: Line;
-  private readonly outstanding: Outstanding;
+  private readonly onRoster = new Emitter<RosterEvent>();
+  private readonly connection: BrokerConnection;
+  private readonly pending: PendingRequests;
   private acks: Frame<"ack"> | undefined;
   private lastRequestId = 0;
   private hasRegistered = false;
 
   constructor(private readonly options: ClientOptions) {
-    this.outstanding = new Outstanding(options.clock);
-    this.line = new Line(options, {
+    this.pending = new PendingRequests(options.clock);
+    this.connection = new BrokerConnection(options, {
       registration: () => this.registration(),
       up: (frame) => this.up(frame),
       frame: (frame) => this.dispatch(frame),
@@ -66,16 +66,16 @@ export class ParleyClient {
   }
 
   get connected(): boolean {
-    return this.line.isUp;
+    return this.connection.isUp;
   }
 
   /** Starts connecting. Any send or request does so too. */
   connect(): void {
-    this.line.connect();
+    this.connection.connect();
   }
 
   /** Never rejects: what cannot be known is `unknown`. */
-  send(target: Target, message: OutgoingMessage): Promise<Verdict> {
+  send(target: Target, message: OutgoingMessage): Promise<Receipt> {
     return new Promise((resolve) => {
       this.begin(message.id, {
         frame: JSON.stringify({ type: "send", target, message } satisfies Frame),
@@ -92,7 +92,7 @@ export class ParleyClient {
   }
 
   awaitsVerdict(messageId: string): boolean {
-    return this.outstanding.has(messageId);
+    return this.pending.has(messageId);
   }
 
   /** Rejects with a ParleyError. Every request may safely be repeated, and is after a reconnect. */
@@ -111,7 +111,7 @@ export class ParleyClient {
 
   /** For frames with no answer. They are dropped while disconnected: state again on `onConnection`. */
   post(frame: Frame<"presence" | "wait" | "subscribe" | "publish" | "commit">): void {
-    this.line.send(JSON.stringify(frame));
+    this.connection.send(JSON.stringify(frame));
   }
 
   /** Acknowledgements made together share a frame. One that is lost is made again when the mail is offered again. */
@@ -137,26 +137,26 @@ export class ParleyClient {
   /** `returning` asks the broker to hold sends briefly, and to leave askers waiting. */
   close({ returning = false } = {}): Promise<void> {
     this.flushAcks();
-    this.line.send(JSON.stringify({ type: "leave", returning } satisfies Frame));
-    const closed = this.line.close();
+    this.connection.send(JSON.stringify({ type: "leave", returning } satisfies Frame));
+    const closed = this.connection.close();
     this.refusal = CLOSED;
-    this.outstanding.disconnected();
-    this.outstanding.abandon(CLOSED, () => true);
+    this.pending.disconnected();
+    this.pending.abandon(CLOSED, () => true);
     return closed;
   }
 
   private begin(key: string | number, exchange: Exchange): void {
-    if (this.line.hasEnded) {
+    if (this.connection.hasEnded) {
       exchange.abandoned(this.refusal ?? CLOSED, false);
       return;
     }
     this.flushAcks();
-    this.outstanding.add(key, exchange);
-    this.line.connect();
+    this.pending.add(key, exchange);
+    this.connection.connect();
   }
 
   private readonly flushAcks = (): void => {
-    if (this.acks) this.line.send(JSON.stringify(this.acks));
+    if (this.acks) this.connection.send(JSON.stringify(this.acks));
     this.acks = undefined;
   };
 
@@ -170,7 +170,7 @@ export class ParleyClient {
       identity,
       presence: this.options.presence(),
       rejoining: this.hasRegistered,
-      unsettled: this.outstanding.transmittedMessageIds,
+      unsettled: this.pending.transmittedMessageIds,
     };
   }
 
@@ -181,24 +181,24 @@ export class ParleyClient {
     this.hasRegistered = true;
     for (const messageId of refused) {
       const reason = "The broker refused it, and its reason was lost with the connection. It is safe to send again.";
-      this.outstanding.answer(messageId, {
+      this.pending.answer(messageId, {
         messageId,
         delivery: "failed",
         code: "E_DELIVERY_FAILED",
         reason,
-      } satisfies Verdict);
+      } satisfies Receipt);
     }
     if (this.onRoster.hasListeners) this.post({ type: "subscribe", on: true });
-    this.outstanding.connected((frame) => this.line.send(frame));
+    this.pending.connected((frame) => this.connection.send(frame));
     this.onConnection.emit();
   }
 
   private down(refusal: Refusal | undefined): void {
     this.refusal = refusal;
     this.features = [];
-    this.outstanding.disconnected();
+    this.pending.disconnected();
     // What has never left can fail at once, with the cause. The rest waits, because a broker may hold it.
-    if (refusal) this.outstanding.abandon(refusal, ({ transmitted }) => !transmitted || this.line.hasEnded);
+    if (refusal) this.pending.abandon(refusal, ({ transmitted }) => !transmitted || this.connection.hasEnded);
     this.onConnection.emit();
   }
 
@@ -206,11 +206,11 @@ export class ParleyClient {
     switch (frame.type) {
       case "verdict": {
         const { type: _, ...verdict } = frame;
-        this.outstanding.answer(frame.messageId, verdict);
+        this.pending.answer(frame.messageId, verdict);
         break;
       }
       case "response":
-        this.outstanding.answer(frame.requestId, frame);
+        this.pending.answer(frame.requestId, frame);
         break;
       case "mail": {
         const { mail, possibleRepeat, peerCompaction } = frame;

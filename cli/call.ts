@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import type { Config } from "../config.ts";
-import { escaped, inert } from "../conversation/peer-text.ts";
+import { escaped, inert } from "../lib/text.ts";
 import type { Options } from "./commands.ts";
 import { EXIT, Failure } from "./exit.ts";
 

@@ -1,8 +1,9 @@
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
-import { LIMITS } from "../broker/limits.ts";
-import { expandPath } from "../broker/paths.ts";
-import { type Attachment, errorText, ParleyError } from "../types.ts";
+import { expandPath } from "../broker/process/paths.ts";
+import { LIMITS } from "../broker/protocol/limits.ts";
+import { errorText } from "../lib/text.ts";
+import { type Attachment, ParleyError } from "../types.ts";
 import { usageError } from "./exit.ts";
 
 /** CRLF is sent as one byte, and a byte-order mark as none. The exact limit is checked on the text. */

@@ -1,4 +1,5 @@
-import { type ErrorCode, errorText, ParleyError } from "../types.ts";
+import { errorText } from "../lib/text.ts";
+import { type ErrorCode, ParleyError } from "../types.ts";
 
 export const EXIT = {
   ok: 0,

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { loadLocks } from "../broker/dial.ts";
+import { loadLocks } from "../broker/client/dial.ts";
 import type { Conversation } from "../conversation/conversation.ts";
-import { unlessAborted } from "../conversation/patience.ts";
-import { mailList } from "../conversation/peer-text.ts";
+import { mailList } from "../conversation/text/peer-text.ts";
+import { unlessAborted } from "../lib/async.ts";
 import { type Incoming, ParleyError } from "../types.ts";
 import { type Call, remark } from "./call.ts";
 import { type Options, timeoutMs } from "./commands.ts";

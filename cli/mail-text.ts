@@ -1,4 +1,4 @@
-import { envelope } from "../conversation/envelope.ts";
+import { envelope } from "../conversation/text/envelope.ts";
 import type { Incoming } from "../types.ts";
 
 /** A message as `--json` gives it. */

@@ -11,7 +11,7 @@ async function main(args: string[]): Promise<number> {
     call = new Call(loadConfig(), options, operands);
     if (name !== undefined && !options.help) return Number((await (COMMANDS[name] as Command).run(call)) ?? EXIT.ok);
     if (options.version) {
-      const build = (await import("../broker/build.ts")).readBuild();
+      const build = (await import("../broker/process/source-snapshot.ts")).readBuild();
       await call.print(build, build.version);
     } else await write(`${(await import("./help.ts")).helpText(name)}\n`);
     return options.help || options.version ? EXIT.ok : EXIT.usage;

@@ -1,7 +1,7 @@
 /** The roster as a person reads it. Every field is a session's own word, so each is kept to its line. */
-import { oneLine } from "../broker/names.ts";
-import type { OverviewRow } from "../broker/protocol.ts";
-import { duration } from "../conversation/peer-text.ts";
+
+import type { OverviewRow } from "../broker/protocol/types.ts";
+import { duration, oneLine } from "../lib/text.ts";
 import { table } from "./table.ts";
 
 const MAX_STATUS = 40;

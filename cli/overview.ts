@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { OverviewRow } from "../broker/protocol.ts";
+import type { OverviewRow } from "../broker/protocol/types.ts";
 import type { Conversation } from "../conversation/conversation.ts";
-import { unlessAborted, within } from "../conversation/patience.ts";
-import { inert } from "../conversation/peer-text.ts";
-import { errorText } from "../types.ts";
+import { unlessAborted, within } from "../lib/async.ts";
+import { errorText, inert } from "../lib/text.ts";
 import { type Call, remark, write } from "./call.ts";
 import { sessionLines, watchLines } from "./overview-lines.ts";
 import { participate } from "./participant.ts";

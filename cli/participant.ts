@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { systemClock } from "../broker/clock.ts";
-import { dialer } from "../broker/dial.ts";
-import { digest } from "../broker/digest.ts";
-import { nameKey, nameProblem } from "../broker/names.ts";
-import type { Identity, Presence } from "../broker/protocol.ts";
+import { dialer } from "../broker/client/dial.ts";
+import { nameKey, nameProblem } from "../broker/protocol/names.ts";
+import type { Identity, Presence } from "../broker/protocol/types.ts";
 import { Conversation } from "../conversation/conversation.ts";
 import { NO_STORE } from "../conversation-history.ts";
+import { systemClock } from "../lib/clock.ts";
+import { digest } from "../lib/ids.ts";
 import type { Call } from "./call.ts";
 import { usageError } from "./exit.ts";
 

@@ -1,9 +1,10 @@
-import { oneLine, quoteName } from "../broker/names.ts";
+import { quoteName } from "../broker/protocol/names.ts";
 import type { WaitEnd } from "../conversation/asks.ts";
 import type { Conversation } from "../conversation/conversation.ts";
 import { type Intent, isAccepted, type Outcome } from "../conversation/intent.ts";
-import { unlessAborted } from "../conversation/patience.ts";
-import { duration, mailList } from "../conversation/peer-text.ts";
+import { mailList } from "../conversation/text/peer-text.ts";
+import { unlessAborted } from "../lib/async.ts";
+import { duration, oneLine } from "../lib/text.ts";
 import { ASK_STATE_WORDS, outcomeText } from "../message-results.ts";
 import { type Cancellation, type Incoming, ParleyError } from "../types.ts";
 import { type Call, remark } from "./call.ts";

@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { digest } from "../broker/digest.ts";
-import { parseObject } from "../broker/frame-check.ts";
-import { LIFETIMES } from "../broker/limits.ts";
-import { replaceFile } from "../broker/store/replace-file.ts";
+import { LIFETIMES } from "../broker/protocol/limits.ts";
 import type { Config } from "../config.ts";
-import { MAX_LISTED, preview } from "../conversation/peer-text.ts";
+import { MAX_LISTED, preview } from "../conversation/text/peer-text.ts";
+import { digest } from "../lib/ids.ts";
+import { parseObject } from "../lib/json.ts";
+import { replaceFile } from "../lib/replace-file.ts";
 import type { Incoming, MessageKind, Party } from "../types.ts";
 import type { Mailbox } from "./participant.ts";
 

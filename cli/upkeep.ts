@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { readBuild } from "../broker/build.ts";
-import { findOrStartBroker, loadLocks } from "../broker/dial.ts";
-import type { RuntimePaths } from "../broker/paths.ts";
-import type { Health } from "../broker/protocol.ts";
-import { spawnBroker } from "../broker/spawn.ts";
+import { findOrStartBroker, loadLocks } from "../broker/client/dial.ts";
+import { spawnBroker } from "../broker/client/spawn.ts";
+import type { RuntimePaths } from "../broker/process/paths.ts";
+import { readBuild } from "../broker/process/source-snapshot.ts";
+import type { Health } from "../broker/protocol/types.ts";
 import { askBroker, diagnose, findingsText, healthFindings, runningBroker, STUCK_BROKER_CURE } from "../doctor.ts";
-import { errorText } from "../types.ts";
+import { errorText } from "../lib/text.ts";
 import type { Call } from "./call.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
 

@@ -1,9 +1,9 @@
 import { addAbortListener } from "node:events";
-import type { AskUpdate } from "../broker/protocol.ts";
+import type { AskUpdate } from "../broker/protocol/types.ts";
 import type { Sent } from "../conversation-history.ts";
 import type { AskState, Incoming } from "../types.ts";
 import type { Conversation } from "./conversation.ts";
-import { askedSessionLeft, lateVerdict } from "./notices.ts";
+import { askedSessionLeft, lateVerdict } from "./text/notices.ts";
 
 export interface OpenAsk extends Sent {
   /** Absent until the broker has said. */

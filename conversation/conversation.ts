@@ -1,17 +1,17 @@
 import { ParleyClient } from "../broker/client.ts";
-import type { Clock } from "../broker/clock.ts";
-import { oneLine } from "../broker/names.ts";
-import type { Dial, Identity, OverviewRow, Presence } from "../broker/protocol.ts";
-import { randomId } from "../broker/random-id.ts";
+import type { Dial, Identity, OverviewRow, Presence } from "../broker/protocol/types.ts";
 import type { Config } from "../config.ts";
 import { ConversationHistory, type HistoryStore, type Sent } from "../conversation-history.ts";
-import { type Cancellation, type Incoming, type Party, refusalOf, type Verdict } from "../types.ts";
+import type { Clock } from "../lib/clock.ts";
+import { randomId } from "../lib/ids.ts";
+import { oneLine } from "../lib/text.ts";
+import { type Cancellation, type Incoming, type Party, type Receipt, refusalOf } from "../types.ts";
 import { Asks } from "./asks.ts";
-import { Attention } from "./attention.ts";
 import { deliver } from "./deliver.ts";
 import { Inbox } from "./inbox.ts";
 import type { Intent, Outcome, Report } from "./intent.ts";
-import { lateVerdict, reminder, reminderId } from "./notices.ts";
+import { lateVerdict, reminder, reminderId } from "./text/notices.ts";
+import { WakePolicy } from "./wake-policy.ts";
 
 export interface ConversationOptions {
   config: Config;
@@ -24,7 +24,7 @@ export interface ConversationOptions {
 }
 
 /** Of the message, as far as that is known, or with no `cancellation` of the refusal to cancel. */
-export type CancelReport = Verdict & { cancellation?: Cancellation };
+export type CancelReport = Receipt & { cancellation?: Cancellation };
 
 /** One participant: a Pi session, a command or a test. It does nothing until `start`. */
 export class Conversation {
@@ -33,7 +33,7 @@ export class Conversation {
   readonly newId: () => string;
   readonly history: ConversationHistory;
   readonly client: ParleyClient;
-  readonly attention: Attention;
+  readonly wakePolicy: WakePolicy;
   readonly asks = new Asks(this);
   readonly inbox: Inbox;
   private readonly lifetime = new AbortController();
@@ -55,8 +55,8 @@ export class Conversation {
       liveness: config.liveness,
       identity: { ...identity, ancestors },
     });
-    this.attention = new Attention(config, this.history);
-    this.inbox = new Inbox(this.client, this.history, this.attention, (incoming) => this.asks.claim(incoming));
+    this.wakePolicy = new WakePolicy(config, this.history);
+    this.inbox = new Inbox(this.client, this.history, this.wakePolicy, (incoming) => this.asks.claim(incoming));
     this.client.onMail.listen((incoming) => this.inbox.receive(incoming));
     this.client.onAskUpdate.listen((update) => this.asks.update(update));
     this.client.onConnection.listen(() => {
@@ -140,13 +140,13 @@ export class Conversation {
   }
 
   /** Undefined when the broker cannot be asked just now. */
-  async lookUp({ messageId, sentAt }: Sent): Promise<Verdict | undefined> {
+  async lookUp({ messageId, sentAt }: Sent): Promise<Receipt | undefined> {
     const verdict = await this.client.request("lookup", { messageId, sentAt }).catch(() => undefined);
     return this.isClosed ? undefined : verdict;
   }
 
   /** After `close` nothing is recorded, so the next runtime looks these messages up. */
-  recordVerdicts(all: Verdict[]): void {
+  recordVerdicts(all: Receipt[]): void {
     const verdicts = all.map(({ messageId, delivery, recipient, code }) => ({ messageId, delivery, recipient, code }));
     if (verdicts.length > 0 && !this.isClosed) this.history.note({ type: "outcome", verdicts });
   }
@@ -163,11 +163,11 @@ export class Conversation {
     tracker.endContext();
     this.inbox.unclaim();
     for (const ask of this.pending) {
-      const reminding = finished && !tracker.get(reminderId(ask)) && this.attention.wakesFor(ask);
+      const reminding = finished && !tracker.get(reminderId(ask)) && this.wakePolicy.wakesFor(ask);
       if (reminding) this.inbox.post(reminder(ask, this.clock.now()), { wake: true });
       this.client.acknowledge(reminding ? "reminded" : "unanswered", ask.message.id);
     }
-    return this.attention.endRound();
+    return this.wakePolicy.endRound();
   }
 
   /** Ends every wait, and leaves the questions open. With `returning`, the same session is about to connect again. */

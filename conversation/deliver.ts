@@ -1,27 +1,27 @@
-import type { OutgoingMessage } from "../broker/protocol.ts";
-import { ParleyError, refusalOf, type Verdict } from "../types.ts";
-import { type Audience, gatherAudience, type Recipient, soleRecipient } from "./audience.ts";
+import type { OutgoingMessage } from "../broker/protocol/types.ts";
+import { unlessAborted, within } from "../lib/async.ts";
+import { ParleyError, type Receipt, refusalOf } from "../types.ts";
 import type { Conversation } from "./conversation.ts";
 import { type Intent, intentRefusal, isAccepted, type Outcome, type Report, targetLabel } from "./intent.ts";
-import { unlessAborted, within } from "./patience.ts";
-import { preview } from "./peer-text.ts";
+import { type Recipient, type Recipients, resolveRecipients, soleRecipient } from "./recipients.ts";
+import { preview } from "./text/peer-text.ts";
 
 /** How long a caller that has stopped waiting still waits to hear what happened. */
 const LAST_WORD_MS = 1000;
 
-interface Parcel extends Recipient {
+interface Outgoing extends Recipient {
   message: OutgoingMessage;
 }
 
 /** The one way to send: check, resolve and pin, consent, launch, mint, record, transmit, record. Never rejects. */
 export async function deliver(conversation: Conversation, intent: Intent): Promise<Report> {
-  let audience: Audience | undefined;
-  let parcels: Parcel[];
+  let audience: Recipients | undefined;
+  let parcels: Outgoing[];
   try {
     const refusal = intentRefusal(intent);
     if (refusal) throw new ParleyError(refusal.code, refusal.reason);
     const sole = soleRecipient(intent);
-    audience = sole ? { members: [sole], duplicates: 0 } : await gatherAudience(conversation, intent);
+    audience = sole ? { members: [sole], duplicates: 0 } : await resolveRecipients(conversation, intent);
     if (intent.signal?.aborted && !audience.launch?.problem)
       throw new ParleyError("E_CANCELLED", "The call was interrupted first.");
     parcels = pack(
@@ -38,18 +38,18 @@ export async function deliver(conversation: Conversation, intent: Intent): Promi
   const { verdicts, wait, cancellation } = await dispatch(conversation, intent, parcels);
   let next = 0;
   const outcomes = members.map((member) =>
-    "target" in member ? { to: member.label, ...(verdicts[next++] as Verdict) } : member,
+    "target" in member ? { to: member.label, ...(verdicts[next++] as Receipt) } : member,
   );
   return { outcomes, duplicates, launch, wait, cancellation };
 }
 
 /** The IDs are in the history before they leave, so that a restart can look them up. */
-function pack({ clock, history, newId, isClosed }: Conversation, intent: Intent, recipients: Recipient[]): Parcel[] {
+function pack({ clock, history, newId, isClosed }: Conversation, intent: Intent, recipients: Recipient[]): Outgoing[] {
   if (isClosed) throw new ParleyError("E_NOT_CONNECTED", "This session has ended.");
   const { kind, text, attachments, replyTo, supersedes, retryOf, provenance, waitMs } = intent;
   const timestamp = clock.now();
   const parcels = recipients.map(
-    ({ label, target }): Parcel => ({
+    ({ label, target }): Outgoing => ({
       label,
       target,
       message: {
@@ -83,8 +83,8 @@ function pack({ clock, history, newId, isClosed }: Conversation, intent: Intent,
 async function dispatch(
   conversation: Conversation,
   intent: Intent,
-  parcels: Parcel[],
-): Promise<{ verdicts: Verdict[] } & Pick<Report, "wait" | "cancellation">> {
+  parcels: Outgoing[],
+): Promise<{ verdicts: Receipt[] } & Pick<Report, "wait" | "cancellation">> {
   const { asks, client, clock } = conversation;
   const { waitMs, signal } = intent;
   const askId = parcels[0]?.message.id;
@@ -106,13 +106,13 @@ async function dispatch(
 async function transmit(
   conversation: Conversation,
   { kind, supersedes }: Intent,
-  parcels: Parcel[],
-): Promise<Verdict[]> {
-  const { client, asks, attention } = conversation;
+  parcels: Outgoing[],
+): Promise<Receipt[]> {
+  const { client, asks, wakePolicy } = conversation;
   const verdicts = await Promise.all(parcels.map(({ target, message }) => client.send(target, message)));
   conversation.recordVerdicts(verdicts);
   for (const verdict of verdicts) {
-    attention.messaged(kind, verdict.recipient);
+    wakePolicy.messaged(kind, verdict.recipient);
     if (supersedes && isAccepted(verdict)) asks.end(supersedes, { end: "superseded" });
     // It may have closed the earlier question, and then nothing else would end the wait on that.
     if (supersedes && verdict.delivery === "unknown") asks.end(supersedes, { end: "aborted" });
@@ -124,7 +124,7 @@ async function transmit(
   return verdicts;
 }
 
-function stillUnknown({ message }: Parcel): Verdict {
+function stillUnknown({ message }: Outgoing): Receipt {
   return {
     messageId: message.id,
     delivery: "unknown",

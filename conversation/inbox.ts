@@ -1,8 +1,8 @@
 import type { ParleyClient } from "../broker/client.ts";
-import { Signal } from "../broker/signal.ts";
 import type { ConversationHistory } from "../conversation-history.ts";
+import { Emitter } from "../lib/emitter.ts";
 import type { Incoming } from "../types.ts";
-import type { Attention } from "./attention.ts";
+import type { WakePolicy } from "./wake-policy.ts";
 
 interface Held {
   incoming: Incoming;
@@ -18,7 +18,7 @@ interface Held {
  */
 export class Inbox {
   /** There is something new in `waiting`. */
-  readonly onArrival = new Signal<Incoming>();
+  readonly onArrival = new Emitter<Incoming>();
   private readonly held = new Map<string, Held>();
   /** Shown, but not yet known to be stored. Those in one group share one history entry. */
   private unreleased: string[][] = [];
@@ -27,7 +27,7 @@ export class Inbox {
   constructor(
     private readonly client: ParleyClient,
     private readonly history: ConversationHistory,
-    private readonly attention: Attention,
+    private readonly wakePolicy: WakePolicy,
     /** Says whether a waiting call takes this message. */
     private readonly claim: (incoming: Incoming) => boolean,
   ) {}
@@ -47,13 +47,13 @@ export class Inbox {
   }
 
   wakesFor(incoming: Incoming): boolean {
-    return this.held.get(incoming.message.id)?.wake ?? this.attention.wakesFor(incoming);
+    return this.held.get(incoming.message.id)?.wake ?? this.wakePolicy.wakesFor(incoming);
   }
 
   receive(incoming: Incoming): void {
     const { id } = incoming.message;
     const isRepeat = this.history.tracker.get(id) !== undefined;
-    this.client.acknowledge(!isRepeat && this.attention.restsFor(incoming) ? "resting" : "received", id);
+    this.client.acknowledge(!isRepeat && this.wakePolicy.restsFor(incoming) ? "resting" : "received", id);
     if (isRepeat) this.releaseWhenKept([incoming]);
     else if (!this.held.has(id)) {
       const held: Held = { incoming };

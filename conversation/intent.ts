@@ -1,9 +1,9 @@
-import { LIMITS } from "../broker/limits.ts";
-import { sizeRefusal } from "../broker/message-size.ts";
-import { oneLine } from "../broker/names.ts";
-import type { OutgoingMessage, Target } from "../broker/protocol.ts";
+import { LIMITS } from "../broker/protocol/limits.ts";
+import { sizeRefusal } from "../broker/protocol/message-size.ts";
+import type { OutgoingMessage, Target } from "../broker/protocol/types.ts";
+import { oneLine } from "../lib/text.ts";
 import type { LaunchReport } from "../project-agent.ts";
-import type { Attachment, Cancellation, Provenance, Refusal, SessionInfo, Verdict } from "../types.ts";
+import type { Attachment, Cancellation, Provenance, Receipt, Refusal, SessionInfo } from "../types.ts";
 import type { OpenAsk, WaitEnd } from "./asks.ts";
 
 const THREAD_FIELDS = ["replyTo", "supersedes", "retryOf"] as const;
@@ -32,7 +32,7 @@ export interface Intent {
 }
 
 /** `messageId` is absent when the refusal came before there was a message. */
-export interface Outcome extends Omit<Verdict, "messageId"> {
+export interface Outcome extends Omit<Receipt, "messageId"> {
   to: string;
   messageId?: string;
 }
@@ -48,7 +48,7 @@ export interface Report {
   cancellation?: Cancellation;
 }
 
-export function isAccepted({ delivery }: Pick<Verdict, "delivery">): boolean {
+export function isAccepted({ delivery }: Pick<Receipt, "delivery">): boolean {
   return delivery === "delivered" || delivery === "queued";
 }
 

@@ -1,6 +1,7 @@
-import { LIMITS } from "../broker/limits.ts";
-import { nameProblem, oneLine } from "../broker/names.ts";
+import { LIMITS } from "../broker/protocol/limits.ts";
+import { nameProblem } from "../broker/protocol/names.ts";
 import type { Profile } from "../conversation-history.ts";
+import { oneLine } from "../lib/text.ts";
 
 const MIN_WORDS = 5;
 const MAX_WORDS = 9;

@@ -1,6 +1,7 @@
-import { oneLine, quoteName } from "../broker/names.ts";
+import { quoteName } from "../broker/protocol/names.ts";
 import type { Intent } from "../conversation/intent.ts";
-import { cut, quoted } from "../conversation/peer-text.ts";
+import { quoted } from "../conversation/text/peer-text.ts";
+import { cut, oneLine } from "../lib/text.ts";
 import { ParleyError } from "../types.ts";
 import type { ParleySession } from "./session.ts";
 

@@ -1,5 +1,5 @@
 /** Changes to this session's name and focus. None of them can touch another session. */
-import { fallbackAlias, nameProblem, unnamedSupervisorTarget } from "../broker/names.ts";
+import { fallbackAlias, nameProblem, unnamedSupervisorTarget } from "../broker/protocol/names.ts";
 import { type ProfileRequest, planProfile } from "../conversation/profile.ts";
 import { ParleyError, type SessionInfo } from "../types.ts";
 import type { ParleySession } from "./session.ts";

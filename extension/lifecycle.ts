@@ -1,8 +1,8 @@
 import { calculateContextTokens, type ExtensionEvent } from "@mariozechner/pi-coding-agent";
 import type { Result } from "../message-results.ts";
 import type { Incoming } from "../types.ts";
+import { HOST_REPORTS_FAILED_COMPACTIONS } from "./compat/releases.ts";
 import { MESSAGE_TYPE } from "./definitions.ts";
-import { HOST_REPORTS_FAILED_COMPACTIONS } from "./host.ts";
 import { ANSWERING_TOOLS, compactionEventId } from "./pi-history.ts";
 import type { ParleySession } from "./session.ts";
 
@@ -17,7 +17,7 @@ export class Lifecycle {
 
   input({ source }: Event<"input">): void {
     const { conversation, transcript, onChange } = this.session;
-    if (source !== "extension") conversation.attention.worked();
+    if (source !== "extension") conversation.wakePolicy.worked();
     transcript.promptSubmitted();
     onChange.emit();
   }
@@ -55,7 +55,7 @@ export class Lifecycle {
 
   /** Pi 0.73.1 announces events late. Before this one, if anybody listens, it catches up. */
   tool_call({ toolName }: Event<"tool_call">): void {
-    if (!ANSWERING_TOOLS.has(toolName)) this.session.conversation.attention.worked();
+    if (!ANSWERING_TOOLS.has(toolName)) this.session.conversation.wakePolicy.worked();
   }
 
   tool_execution_start({ toolCallId, toolName }: Event<"tool_execution_start">): void {

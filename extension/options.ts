@@ -1,6 +1,7 @@
-import { isObject } from "../broker/frame-check.ts";
-import { nameProblem } from "../broker/names.ts";
-import { errorText, ParleyError } from "../types.ts";
+import { nameProblem } from "../broker/protocol/names.ts";
+import { isObject } from "../lib/json.ts";
+import { errorText } from "../lib/text.ts";
+import { ParleyError } from "../types.ts";
 
 export interface ParleyPresenceNameContext {
   kind: "session" | "advertised";

@@ -3,12 +3,12 @@ import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { serveOutbox } from "./api/outbox.ts";
 import type { Runtime } from "./runtime.ts";
 import { ParleySession, tellPerson } from "./session.ts";
-import { followSubagents } from "./subagent.ts";
+import { followSubagents } from "./subagents/lineage.ts";
 import { recoverResults, serveRelays } from "./subagents/relay.ts";
 import { keepFooter } from "./terminal/footer.ts";
 
 export { TOOL_ROWS } from "../ui/tool-rows.ts";
-export { drawMail } from "./terminal.ts";
+export { drawMail } from "./terminal/terminal.ts";
 export { execute } from "./tool.ts";
 export { withoutPadding } from "./tool-arguments.ts";
 

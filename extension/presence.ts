@@ -1,9 +1,10 @@
-import { LIMITS } from "../broker/limits.ts";
-import { fallbackAlias, nameProblem, oneLine } from "../broker/names.ts";
-import type { Presence } from "../broker/protocol.ts";
+import { LIMITS } from "../broker/protocol/limits.ts";
+import { fallbackAlias, nameProblem } from "../broker/protocol/names.ts";
+import type { Presence } from "../broker/protocol/types.ts";
+import { oneLine } from "../lib/text.ts";
 import { canonicalDirectory } from "../project-agent.ts";
 import type { ExtensionCapability } from "../types.ts";
-import { HOST_REPORTS_RENAMES } from "./host.ts";
+import { HOST_REPORTS_RENAMES } from "./compat/releases.ts";
 import type { ParleySession } from "./session.ts";
 
 const NAME_POLL_MS = 1000;

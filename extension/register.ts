@@ -1,11 +1,11 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
-import { isObject } from "../broker/frame-check.ts";
 import { loadConfig } from "../config.ts";
 import {
   PARLEY_EXTENSION_REGISTER_EVENT,
   PARLEY_EXTENSION_REGISTRY_READY_EVENT,
   PARLEY_OUTBOX_REQUEST_EVENT,
 } from "../extension-api.ts";
+import { isObject } from "../lib/json.ts";
 import { checkOptions, type ParleyExtensionOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
 import { registerSurface } from "./surface.ts";

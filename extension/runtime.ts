@@ -1,6 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { Config } from "../config.ts";
-import { errorText, ParleyError } from "../types.ts";
+import { errorText } from "../lib/text.ts";
+import { ParleyError } from "../types.ts";
 import { Channels } from "./api/channels.ts";
 import { NamePolicy } from "./options.ts";
 import type { ParleySession } from "./session.ts";

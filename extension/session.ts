@@ -1,20 +1,18 @@
 import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { systemClock } from "../broker/clock.ts";
-import { dialer } from "../broker/dial.ts";
-import { LIMITS } from "../broker/limits.ts";
-import { oneLine } from "../broker/names.ts";
-import { randomId } from "../broker/random-id.ts";
-import { Signal } from "../broker/signal.ts";
+import { dialer } from "../broker/client/dial.ts";
+import { LIMITS } from "../broker/protocol/limits.ts";
 import type { Config } from "../config.ts";
 import { Conversation } from "../conversation/conversation.ts";
-import { inert } from "../conversation/peer-text.ts";
-import { errorText } from "../types.ts";
+import { systemClock } from "../lib/clock.ts";
+import { Emitter } from "../lib/emitter.ts";
+import { randomId } from "../lib/ids.ts";
+import { errorText, inert, oneLine } from "../lib/text.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import type { NamePolicy } from "./options.ts";
 import { PiHistory } from "./pi-history.ts";
 import { PresenceKeeper } from "./presence.ts";
-import { type Lineage, lineageOf } from "./subagent.ts";
-import { Terminal } from "./terminal.ts";
+import { type Lineage, lineageOf } from "./subagents/lineage.ts";
+import { Terminal } from "./terminal/terminal.ts";
 import { Transcript } from "./transcript.ts";
 
 /** Parley in one Pi session, from its start to its shutdown. Nothing of it outlives `close`. */
@@ -29,7 +27,7 @@ export class ParleySession {
   readonly lifecycle = new Lifecycle(this);
   readonly terminal = new Terminal(this);
   /** The connection, the inbox or the pending questions may have changed. */
-  readonly onChange = new Signal<void>();
+  readonly onChange = new Emitter<void>();
   private readonly notified = new Set<string>();
   private lastDialog: Promise<unknown> = Promise.resolve();
 

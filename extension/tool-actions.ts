@@ -1,10 +1,10 @@
-import { oneLine } from "../broker/names.ts";
-import { envelope } from "../conversation/envelope.ts";
 import type { Intent } from "../conversation/intent.ts";
-import { askedText, owedText, rosterText, scriptsText } from "../conversation/overview-text.ts";
+import { envelope } from "../conversation/text/envelope.ts";
+import { askedText, owedText, rosterText, scriptsText } from "../conversation/text/overview-text.ts";
+import { errorText, oneLine } from "../lib/text.ts";
 import { cancelResult, deliveryResult, type Result } from "../message-results.ts";
 import { canonicalDirectory } from "../project-agent.ts";
-import { errorText, ParleyError } from "../types.ts";
+import { ParleyError } from "../types.ts";
 import type { ToolArguments } from "./definitions.ts";
 import { advertise, rename } from "./identity.ts";
 import type { ParleySession } from "./session.ts";

@@ -1,5 +1,5 @@
-import { isObject, type JsonObject } from "../broker/frame-check.ts";
-import { nameKey } from "../broker/names.ts";
+import { nameKey } from "../broker/protocol/names.ts";
+import { isObject, type JsonObject } from "../lib/json.ts";
 
 /** Their text is the user's, and is passed on exactly. */
 const VERBATIM = new Set(["message", "content"]);

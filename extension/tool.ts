@@ -1,6 +1,6 @@
 import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-coding-agent";
-import { pendingSummary } from "../conversation/overview-text.ts";
-import { unlessAborted } from "../conversation/patience.ts";
+import { pendingSummary } from "../conversation/text/overview-text.ts";
+import { unlessAborted } from "../lib/async.ts";
 import { ASK_STATE_WORDS, type Result } from "../message-results.ts";
 import { refusalOf } from "../types.ts";
 import type { ToolArguments } from "./definitions.ts";

@@ -1,12 +1,12 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
-import { Alarm } from "../broker/clock.ts";
-import { quoteName } from "../broker/names.ts";
-import { batchText } from "../conversation/envelope.ts";
-import { within } from "../conversation/patience.ts";
+import { quoteName } from "../broker/protocol/names.ts";
+import { batchText } from "../conversation/text/envelope.ts";
+import { within } from "../lib/async.ts";
+import { Alarm } from "../lib/clock.ts";
 import type { Incoming } from "../types.ts";
+import { isBeingWoken, markWaking } from "./compat/idle-wake.ts";
+import { isAtRest } from "./compat/releases.ts";
 import { MESSAGE_TYPE } from "./definitions.ts";
-import { isAtRest } from "./host.ts";
-import { isBeingWoken, markWaking } from "./idle-wake.ts";
 import { mailIn, messageDetails } from "./pi-history.ts";
 import type { ParleySession } from "./session.ts";
 
@@ -93,11 +93,11 @@ export class Transcript {
   toolsFinished(): void {
     if (this.runSignal?.aborted) return;
     this.confirm();
-    const { inbox, attention } = this.session.conversation;
+    const { inbox, wakePolicy } = this.session.conversation;
     const mail = inbox.waiting;
     // Courtesies that cross would keep both runs going for ever, so past the limit they wait for its end.
-    if (this.handed || mail.every((incoming) => attention.restsFor(incoming))) return;
-    attention.promptedBy(mail);
+    if (this.handed || mail.every((incoming) => wakePolicy.restsFor(incoming))) return;
+    wakePolicy.promptedBy(mail);
     this.session.pi.sendMessage(this.handOver() as PiMessage, { deliverAs: "steer" });
   }
 
@@ -174,13 +174,13 @@ export class Transcript {
 
   private showAtRest(): void {
     const { conversation, ctx, pi } = this.session;
-    const { inbox, attention, client } = conversation;
+    const { inbox, wakePolicy, client } = conversation;
     this.takeBack();
     const waking = inbox.waiting.filter((incoming) => !this.hushed.has(incoming) && inbox.wakesFor(incoming));
     const message = this.handOver();
     if (!message) return;
     if (waking.length > 0) {
-      attention.promptedBy(waking);
+      wakePolicy.promptedBy(waking);
       markWaking(ctx, true);
       pi.sendMessage(message, { triggerTurn: true });
       this.next.set(POLL_MS);

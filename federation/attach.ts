@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { isObject } from "../broker/frame-check.ts";
-import { LINK_REFUSALS, type LinkTerms, termsProblem } from "../broker/peers/protocol.ts";
+import { LINK_REFUSALS, type LinkTerms, termsProblem } from "../broker/links/protocol.ts";
+import { isObject } from "../lib/json.ts";
 import type {
   AttachBrokerSide,
   AttachBrokersOptions,

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
-import { type JsonObject, parseObject } from "../broker/frame-check.ts";
-import { encodeFrames, HEADER_BYTES } from "../broker/framing.ts";
+import { encodeFrames, HEADER_BYTES } from "../broker/protocol/framing.ts";
+import { type JsonObject, parseObject } from "../lib/json.ts";
 import type { BrokerHostAccess, BrokerLocalEndpoint } from "./api.d.ts";
 import { settledWithin } from "./deadline.ts";
 import { BrokerAttachmentError } from "./errors.ts";

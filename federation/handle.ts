@@ -1,4 +1,4 @@
-import type { Inventory } from "../broker/peers/protocol.ts";
+import type { Inventory } from "../broker/links/protocol.ts";
 import type { BrokerHostAccess, BrokerInspection, BrokerLocalEndpoint } from "./api.d.ts";
 
 /** The way to a broker, and over TCP the secret that it asks for. */

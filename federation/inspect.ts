@@ -1,8 +1,9 @@
 import { posix, win32 } from "node:path";
-import { frameProblem, isObject, parseObject } from "../broker/frame-check.ts";
-import { PORT_FILE_NAME, pipeName, RUNTIME_DIR_NAME, SOCKET_NAME } from "../broker/paths.ts";
-import { CHECKS } from "../broker/peers/checks.generated.ts";
-import type { Inventory } from "../broker/peers/protocol.ts";
+import { CHECKS } from "../broker/links/checks.generated.ts";
+import type { Inventory } from "../broker/links/protocol.ts";
+import { PORT_FILE_NAME, pipeName, RUNTIME_DIR_NAME, SOCKET_NAME } from "../broker/process/paths.ts";
+import { frameProblem } from "../broker/protocol/frame-check.ts";
+import { isObject, parseObject } from "../lib/json.ts";
 import type { BrokerHandle, BrokerHostAccess, InspectBrokerOptions } from "./api.d.ts";
 import { BrokerStream } from "./broker-stream.ts";
 import { Deadline, validLimits } from "./deadline.ts";

@@ -3,8 +3,8 @@ import { createReadStream } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { agentDirFor, pipeName, pipePath } from "../broker/paths.ts";
-import { withShortPath } from "../broker/socket-path.ts";
+import { agentDirFor, pipeName, pipePath } from "../broker/process/paths.ts";
+import { withShortPath } from "../broker/process/socket-path.ts";
 import type { BrokerHostAccess, BrokerLocalEndpoint, LocalBrokerAccessOptions } from "./api.d.ts";
 
 export function createLocalBrokerAccess(options: LocalBrokerAccessOptions = {}): BrokerHostAccess {

@@ -17,6 +17,6 @@ const shared = {
 rmSync("dist", { recursive: true, force: true });
 buildSync({ ...shared, entryPoints: { federation: "federation/index.ts" } });
 copyFileSync("federation/api.d.ts", "dist/federation.d.ts");
-// Chunks stay directly in dist/, as broker/package-dir.ts needs.
+// Chunks stay directly in dist/, as lib/package-dir.ts needs.
 buildSync({ ...shared, entryPoints: { cli: "cli/main.ts" }, splitting: true, banner: { js: "#!/usr/bin/env node" } });
 chmodSync("dist/cli.js", 0o755);

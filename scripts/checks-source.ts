@@ -1,7 +1,7 @@
 import { KindGuard, type TSchema } from "@sinclair/typebox";
 import { TypeCompiler } from "@sinclair/typebox/compiler";
 
-/** The source of a module that checks `frames` with no TypeBox at run time. See `broker/frame-check.ts`. */
+/** The source of a module that checks `frames` with no TypeBox at run time. See `broker/protocol/frame-check.ts`. */
 export function checksSource(frames: Record<string, TSchema>): string {
   const leaves = new Map<string, string>();
 

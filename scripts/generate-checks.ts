@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { FRAMES } from "../broker/frames.ts";
-import { PEER_FRAMES } from "../broker/peers/frames.ts";
+import { PEER_FRAMES } from "../broker/links/frames.ts";
+import { FRAMES } from "../broker/protocol/frames.ts";
 import { checksSource } from "./checks-source.ts";
 
-const OUTPUTS = { "broker/checks.generated.ts": FRAMES, "broker/peers/checks.generated.ts": PEER_FRAMES };
+const OUTPUTS = { "broker/protocol/checks.generated.ts": FRAMES, "broker/links/checks.generated.ts": PEER_FRAMES };
 
 for (const [path, frames] of Object.entries(OUTPUTS)) {
   const file = new URL(`../${path}`, import.meta.url);

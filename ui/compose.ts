@@ -1,7 +1,7 @@
 import { getSelectListTheme, type ThemeColor } from "@mariozechner/pi-coding-agent";
 import { Editor, getKeybindings, type TUI } from "@mariozechner/pi-tui";
 import { isAccepted, type Outcome } from "../conversation/intent.ts";
-import { cut } from "../conversation/peer-text.ts";
+import { cut } from "../lib/text.ts";
 import type { Incoming } from "../types.ts";
 import { frame, hints, keyFor, type Screen } from "./frame.ts";
 import { compactionText, counted, dotted, label, nameOf, plain } from "./lines.ts";

@@ -1,9 +1,9 @@
 /** Turning any text into lines that fit. A line wider than the terminal makes Pi exit, and so does a throw. */
 import { getMarkdownTheme, keyHint, type Theme } from "@mariozechner/pi-coding-agent";
 import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { oneLine } from "../broker/names.ts";
-import { cut, hasCompacted, inert } from "../conversation/peer-text.ts";
-import { errorText, type Party, type PeerCompaction } from "../types.ts";
+import { hasCompacted } from "../conversation/text/peer-text.ts";
+import { cut, errorText, inert, oneLine } from "../lib/text.ts";
+import type { Party, PeerCompaction } from "../types.ts";
 
 /** The most text that one entry of the transcript shows when expanded. */
 export const MAX_SHOWN = 100_000;

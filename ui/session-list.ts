@@ -2,8 +2,8 @@ import { homedir } from "node:os";
 import { sep } from "node:path";
 import type { ThemeColor } from "@mariozechner/pi-coding-agent";
 import { fuzzyFilter, getKeybindings, Input, visibleWidth } from "@mariozechner/pi-tui";
-import { nameKey } from "../broker/names.ts";
-import { remoteLabel } from "../conversation/overview-text.ts";
+import { nameKey } from "../broker/protocol/names.ts";
+import { remoteLabel } from "../conversation/text/overview-text.ts";
 import type { Incoming, Party, SessionInfo } from "../types.ts";
 import { frame, hints, keyFor, type Screen, spread } from "./frame.ts";
 import { clip, counted, dotted, fill, label, plain } from "./lines.ts";
@@ -19,7 +19,7 @@ const ALONE =
 /** A session of the roster, or the sender of an open question who is not in it. */
 export type Peer = Party & Partial<SessionInfo>;
 
-export interface Company {
+export interface RosterView {
   selfId: string;
   /** Undefined until the broker has answered. */
   sessions: ReadonlyMap<string, SessionInfo> | undefined;
@@ -39,7 +39,7 @@ interface Row {
 /** The picker. */
 export class SessionList {
   private readonly filter = new Input();
-  private company: Company = { selfId: "", sessions: undefined, questions: [] };
+  private company: RosterView = { selfId: "", sessions: undefined, questions: [] };
   private rows: Row[] = [];
   private matches: Row[] = [];
   private index = 0;
@@ -55,7 +55,7 @@ export class SessionList {
   }
 
   /** The selection stays on its session, wherever that moves. */
-  update(company: Company): void {
+  update(company: RosterView): void {
     const { selfId, sessions, questions } = company;
     const selected = this.matches[this.index]?.peer.id;
     const here = sessions?.get(selfId)?.cwd;

@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { encodeFrames, FrameReader } from "../../broker/framing.ts";
+import { encodeFrames, FrameReader } from "../../broker/protocol/framing.ts";
 import { Network, type Participant } from "./network.ts";
 
 const RELAY = fileURLToPath(new URL("floor-relay.cjs", import.meta.url));

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
-import { systemClock } from "../../broker/clock.ts";
-import { dialer } from "../../broker/dial.ts";
+import { dialer } from "../../broker/client/dial.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import type { Intent, Report } from "../../conversation/intent.ts";
 import { NO_STORE } from "../../conversation-history.ts";
+import { systemClock } from "../../lib/clock.ts";
 import { Network, type Participant } from "./network.ts";
 
 export interface ParleyParticipant extends Participant {

@@ -1,4 +1,4 @@
-import { Alarm, type Clock } from "../clock.ts";
+import { Alarm, type Clock } from "../../lib/clock.ts";
 
 export interface Liveness {
   intervalMs: number;

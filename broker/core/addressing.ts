@@ -1,9 +1,10 @@
+import { oneLine } from "../../lib/text.ts";
 import type { Refusal } from "../../types.ts";
-import { nameKey, oneLine, quoteName, REMOTE_ALIAS_PREFIX, REMOTE_SESSION_PREFIX } from "../names.ts";
-import type { Target } from "../protocol.ts";
-import { heirOf, samePost } from "./inheritance.ts";
+import { nameKey, quoteName, REMOTE_ALIAS_PREFIX, REMOTE_SESSION_PREFIX } from "../protocol/names.ts";
+import type { Target } from "../protocol/types.ts";
 import { Member } from "./member.ts";
 import { type Registry, SHORT_ID_LENGTH } from "./registry.ts";
+import { sameNameAndCwd, successorOf } from "./succession.ts";
 import { canDiscover, canSee, supervises } from "./visibility.ts";
 
 /** The answer depends on a session that is about to reconnect: ask again shortly. */
@@ -27,7 +28,7 @@ export class Addressing {
   current(sender: Member, member: Member): Member | typeof HOLD {
     if (member.online) return member;
     if (member.expected) return HOLD;
-    const heir = heirOf(this.registry, member);
+    const heir = successorOf(this.registry, member);
     return heir && heir !== sender && canSee(sender, heir) ? heir : member;
   }
 
@@ -85,7 +86,7 @@ export class Addressing {
     if (online.length > 0) return online.length === 1 ? (online[0] as Member) : this.ambiguous(online, target);
     const [latest, ...earlier] = candidates.sort((a, b) => (b.record.leftAt ?? 0) - (a.record.leftAt ?? 0));
     if (!latest) return this.notFound(sender, target);
-    return earlier.every((member) => samePost(member, latest))
+    return earlier.every((member) => sameNameAndCwd(member, latest))
       ? this.current(sender, latest)
       : this.ambiguous(candidates, target);
   }

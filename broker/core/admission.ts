@@ -1,15 +1,16 @@
 import { crc32 } from "node:zlib";
-import { errorText, type Refusal } from "../../types.ts";
-import { LIMITS } from "../limits.ts";
-import { sizeRefusal } from "../message-size.ts";
-import { quoteName } from "../names.ts";
-import type { Frame, OutgoingMessage } from "../protocol.ts";
+import { errorText } from "../../lib/text.ts";
+import type { Refusal } from "../../types.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { sizeRefusal } from "../protocol/message-size.ts";
+import { quoteName } from "../protocol/names.ts";
+import type { Frame, OutgoingMessage } from "../protocol/types.ts";
 import { type Addressed, HOLD, isRefusal } from "./addressing.ts";
-import type { Ending } from "./ledger.ts";
-import type { Crossing, LetterRecord } from "./letter.ts";
 import type { Member } from "./member.ts";
+import type { Ending } from "./message-store.ts";
 import { type Answer, UNCONFIRMED } from "./remote.ts";
 import type { Scope } from "./scope.ts";
+import type { Crossing, MessageRecord } from "./stored-message.ts";
 import { counterpart, threadRefusal } from "./threads.ts";
 
 /** Below this length a frame cannot hold an oversized message, so its bytes need no counting. */
@@ -57,7 +58,7 @@ function tryToAccept(
   if (recipient.remote)
     return askRefusal(scope, sender, message) ?? recipient.remote.send(sender, frame, checksum, answer);
   const refusal =
-    threadRefusal(scope.ledger, sender, recipient, message) ??
+    threadRefusal(scope.messages, sender, recipient, message) ??
     askRefusal(scope, sender, message) ??
     offlineRefusal(recipient, frame);
   if (refusal) return refusal;
@@ -66,11 +67,11 @@ function tryToAccept(
   const body = `{"from":${JSON.stringify(sender.party())},"sent":${text.replaceAll("\n", " ")}}`;
   const bytes = Buffer.byteLength(body);
   if (!recipient.mailbox.hasRoomFor(bytes)) {
-    return scope.courier.isDraining(recipient) ? HOLD : mailboxFull(recipient);
+    return scope.dispatcher.isDraining(recipient) ? HOLD : mailboxFull(recipient);
   }
   if (!scope.host.hasRoomFor(bytes)) return ALL_MAIL_FULL;
 
-  const record: LetterRecord = {
+  const record: MessageRecord = {
     id: message.id,
     from: sender.id,
     to: recipient.id,
@@ -84,20 +85,20 @@ function tryToAccept(
   const isContact = !message.broadcast && !sender.remote;
   if (isContact) scope.contacts.annotate(record, sender, recipient);
   try {
-    scope.courier.store(recipient, record, body, ending(message));
+    scope.dispatcher.store(recipient, record, body, ending(message));
   } catch (error) {
     return { code: "E_STORAGE", reason: `The broker could not store the message: ${errorText(error)}` };
   }
   if (isContact) scope.contacts.establish(record);
-  scope.courier.offer(recipient);
-  scope.courier.report(scope.letter(record.id), answer);
+  scope.dispatcher.offer(recipient);
+  scope.dispatcher.report(scope.letter(record.id), answer);
   if (record.open && message.replyDeadline !== undefined) scope.waits.set(sender, record.id, true);
   return undefined;
 }
 
 function answerRepeat(scope: Scope, sender: Member, message: OutgoingMessage, checksum: number, answer: Answer): void {
   const { id: messageId } = message;
-  const earlier = scope.ledger.find(messageId);
+  const earlier = scope.messages.find(messageId);
   if (!earlier) answer({ messageId, ...UNCONFIRMED });
   else if (earlier.record.from !== sender.id || earlier.record.checksum !== checksum) {
     // What went over a link under this ID must not come to be taken for a failure.
@@ -110,7 +111,7 @@ function answerRepeat(scope: Scope, sender: Member, message: OutgoingMessage, ch
     });
   } else {
     if (!message.broadcast) scope.contacts.establish(earlier.record);
-    scope.courier.report(earlier, answer);
+    scope.dispatcher.report(earlier, answer);
     if (message.replyDeadline !== undefined) scope.waits.set(sender, messageId, true);
     scope.waits.report(earlier);
   }
@@ -119,12 +120,12 @@ function answerRepeat(scope: Scope, sender: Member, message: OutgoingMessage, ch
 function findRecipient(scope: Scope, sender: Member, { target, message }: Frame<"send">): Addressed {
   const named = target.to ?? target.id ?? target.cwd ?? target.supervisor;
   if (named !== undefined || message.replyTo === undefined) return scope.addressing.resolve(sender, target);
-  const other = counterpart(scope.ledger, sender, message);
+  const other = counterpart(scope.messages, sender, message);
   return "code" in other ? other : scope.addressing.current(sender, other);
 }
 
 function askRefusal(scope: Scope, sender: Member, message: OutgoingMessage): Refusal | undefined {
-  if (message.kind !== "ask" || scope.ledger.openAsksOf(sender.id).size < LIMITS.openAsksPerSender) return undefined;
+  if (message.kind !== "ask" || scope.messages.openAsksOf(sender.id).size < LIMITS.openAsksPerSender) return undefined;
   const reason = `This session has ${LIMITS.openAsksPerSender} open questions, which is the limit. Cancel some first.`;
   return { code: "E_MAILBOX_FULL", reason };
 }

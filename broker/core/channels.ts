@@ -1,6 +1,6 @@
-import { errorText } from "../../types.ts";
-import { LIMITS } from "../limits.ts";
-import { type ChannelFrame, type ChannelOwner, EXTENSION_BUS, type Frame } from "../protocol.ts";
+import { errorText } from "../../lib/text.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { type ChannelFrame, type ChannelOwner, EXTENSION_BUS, type Frame } from "../protocol/types.ts";
 import { Journal } from "../store/journal.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";

@@ -1,4 +1,4 @@
-import { putBounded } from "../put-bounded.ts";
+import { putBounded } from "../../lib/bounded-map.ts";
 import type { Disk } from "../store/disk.ts";
 import { Journal } from "../store/journal.ts";
 

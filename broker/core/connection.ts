@@ -1,6 +1,7 @@
+import { isObject, type JsonObject, parseObject } from "../../lib/json.ts";
 import { ParleyError, type Refusal, refusalOf } from "../../types.ts";
-import { CHECKS } from "../checks.generated.ts";
-import { frameProblem, isObject, type JsonObject, parseObject } from "../frame-check.ts";
+import { CHECKS } from "../protocol/checks.generated.ts";
+import { frameProblem } from "../protocol/frame-check.ts";
 import {
   type BrokerFrame,
   FEATURES,
@@ -8,13 +9,13 @@ import {
   PROTOCOL_VERSION,
   type Receiver,
   type Transport,
-} from "../protocol.ts";
+} from "../protocol/types.ts";
 import type { HOLD } from "./addressing.ts";
+import type { Broker } from "./broker.ts";
 import type { Departure } from "./membership.ts";
 import { FEDERATION_OPENERS } from "./remote.ts";
 import { RequestQueue } from "./request-queue.ts";
 import { type Session, serve } from "./requests.ts";
-import type { Switchboard } from "./switchboard.ts";
 
 const REGISTER_WITHIN_MS = 10_000;
 
@@ -32,7 +33,7 @@ export class Connection implements Receiver {
   private readonly cancelDeadline: () => void;
 
   constructor(
-    private readonly board: Switchboard,
+    private readonly board: Broker,
     private readonly transport: Transport,
   ) {
     const { clock } = board.env;
@@ -134,7 +135,7 @@ export class Connection implements Receiver {
     switch (frame.type) {
       // These skip the queue: they must get through while it is held or over its rate.
       case "ack":
-        session.scope.courier.acknowledge(session.member, frame);
+        session.scope.dispatcher.acknowledge(session.member, frame);
         break;
       case "ping":
         this.send({ type: "response", requestId: frame.requestId, result: null });
@@ -183,6 +184,6 @@ export class Connection implements Receiver {
     this.session = { scope, member, connection: this };
     scope.roster.changed(member);
     scope.channels.sync(member);
-    scope.courier.offer(member);
+    scope.dispatcher.offer(member);
   }
 }

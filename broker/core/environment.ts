@@ -1,4 +1,4 @@
-import type { Clock } from "../clock.ts";
+import type { Clock } from "../../lib/clock.ts";
 import type { Disk } from "../store/disk.ts";
 
 /** All that the core knows of the world outside it. */

@@ -1,25 +1,25 @@
-import { LIMITS } from "../limits.ts";
-import type { Letter } from "./letter.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { StoredMessage } from "./stored-message.ts";
 
 const MAX_IN_FLIGHT = 256;
 const MAX_IN_FLIGHT_BYTES = 2 * 1024 * 1024;
 
 /** One recipient's unreleased mail, in order, and how far the current connection has come through it. */
 export class Mailbox {
-  readonly held = new Set<Letter>();
+  readonly held = new Set<StoredMessage>();
   private bytes = 0;
-  private readonly unsent = new Set<Letter>();
+  private readonly unsent = new Set<StoredMessage>();
   /** Sent and not acknowledged, each with the monotonic time that it left. */
-  private readonly inFlight = new Map<Letter, number>();
+  private readonly inFlight = new Map<StoredMessage, number>();
   private inFlightBytes = 0;
 
-  add(letter: Letter): void {
+  add(letter: StoredMessage): void {
     this.held.add(letter);
     this.unsent.add(letter);
     this.bytes += letter.bytes;
   }
 
-  remove(letter: Letter): void {
+  remove(letter: StoredMessage): void {
     if (!this.held.delete(letter)) return;
     this.bytes -= letter.bytes;
     this.unsent.delete(letter);
@@ -54,8 +54,8 @@ export class Mailbox {
   }
 
   /** The next letters that fit in flight. */
-  sendable(): Letter[] {
-    const letters: Letter[] = [];
+  sendable(): StoredMessage[] {
+    const letters: StoredMessage[] = [];
     let bytes = 0;
     for (const letter of this.unsent) {
       if (!this.fits(letters.length, bytes)) break;
@@ -65,13 +65,13 @@ export class Mailbox {
     return letters;
   }
 
-  markSent(letter: Letter, at: number): void {
+  markSent(letter: StoredMessage, at: number): void {
     this.unsent.delete(letter);
     this.inFlight.set(letter, at);
     this.inFlightBytes += letter.bytes;
   }
 
-  acknowledge(letter: Letter): void {
+  acknowledge(letter: StoredMessage): void {
     if (this.inFlight.delete(letter)) this.inFlightBytes -= letter.bytes;
   }
 

@@ -1,6 +1,6 @@
 import type { Party, SessionInfo } from "../../types.ts";
-import { fallbackAlias } from "../names.ts";
-import type { Identity, Presence } from "../protocol.ts";
+import { fallbackAlias } from "../protocol/names.ts";
+import type { Identity, Presence } from "../protocol/types.ts";
 import { Calls } from "./calls.ts";
 import type { Connection } from "./connection.ts";
 import { Mailbox } from "./mailbox.ts";

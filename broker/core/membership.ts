@@ -1,10 +1,11 @@
+import { oneLine } from "../../lib/text.ts";
 import { ParleyError } from "../../types.ts";
-import { nameProblem, oneLine } from "../names.ts";
-import type { Frame, Presence } from "../protocol.ts";
+import { nameProblem } from "../protocol/names.ts";
+import type { Frame, Presence } from "../protocol/types.ts";
 import type { Connection } from "./connection.ts";
-import { heirOf } from "./inheritance.ts";
 import type { Member, MemberRecord } from "./member.ts";
 import type { Scope } from "./scope.ts";
+import { successorOf } from "./succession.ts";
 import { canSee, isHiddenChild } from "./visibility.ts";
 import { expireLetter } from "./withdrawal.ts";
 
@@ -78,7 +79,7 @@ export class Membership {
     if (name !== presence.name || cwd !== presence.cwd || runtimeFallbackAlias !== presence.runtimeFallbackAlias) {
       this.store({ identity: member.record.identity, ...named(presence), since: member.lastActivity });
       this.inheritByName(member);
-      this.scope.courier.offer(member);
+      this.scope.dispatcher.offer(member);
     }
     this.scope.roster.changed(member);
     if (before?.extensions || presence.extensions) this.scope.channels.sync(member);
@@ -110,7 +111,7 @@ export class Membership {
       for (const askId of asks) scope.waits.set(member, askId, false);
       // An answer that it left unreleased is now mail for the others.
       member.mailbox.rewind();
-      scope.courier.offer(member);
+      scope.dispatcher.offer(member);
       return;
     }
     member.presence = undefined;
@@ -119,7 +120,7 @@ export class Membership {
     scope.registry.put(member);
     this.absent(member, departure);
     scope.roster.subscribe(member, false);
-    scope.courier.disconnected(member);
+    scope.dispatcher.disconnected(member);
     scope.channels.sync(member);
     scope.roster.changed(member);
   }
@@ -134,10 +135,10 @@ export class Membership {
     const departed = (): void => {
       member.expected = false;
       this.store({ ...member.record, leftAt });
-      const heir = heirOf(this.scope.registry, member);
+      const heir = successorOf(this.scope.registry, member);
       if (!heir) return;
       this.inherit(member, heir);
-      this.scope.courier.offer(heir);
+      this.scope.dispatcher.offer(heir);
     };
     const gone = (): void => {
       member.mayReturn = false;
@@ -169,7 +170,7 @@ export class Membership {
   private inheritByName(heir: Member): void {
     const { registry } = this.scope;
     const departed = [...registry.named(heir.record.name)].filter(
-      (member) => member.mailbox.held.size > 0 && heirOf(registry, member) === heir,
+      (member) => member.mailbox.held.size > 0 && successorOf(registry, member) === heir,
     );
     departed.sort((a, b) => (a.record.leftAt ?? 0) - (b.record.leftAt ?? 0));
     for (const member of departed) this.inherit(member, heir);

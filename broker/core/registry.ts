@@ -1,4 +1,4 @@
-import { nameKey } from "../names.ts";
+import { nameKey } from "../protocol/names.ts";
 import type { Member } from "./member.ts";
 
 const NOBODY: ReadonlySet<Member> = new Set();

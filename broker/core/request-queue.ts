@@ -1,6 +1,6 @@
-import { Alarm, type Clock } from "../clock.ts";
-import { LIMITS } from "../limits.ts";
-import type { Transport } from "../protocol.ts";
+import { Alarm, type Clock } from "../../lib/clock.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Transport } from "../protocol/types.ts";
 import { HOLD } from "./addressing.ts";
 
 const RETRY_MS = 10;

@@ -1,5 +1,5 @@
-import { refusalOf, type Verdict } from "../../types.ts";
-import type { Frame, Resolution, Results } from "../protocol.ts";
+import { type Receipt, refusalOf } from "../../types.ts";
+import type { Frame, Resolution, Results } from "../protocol/types.ts";
 import { HOLD, isRefusal } from "./addressing.ts";
 import { admit } from "./admission.ts";
 import type { Connection } from "./connection.ts";
@@ -22,7 +22,7 @@ export function serve(session: Session, frame: SessionRequest, text: string): ty
     case "send":
       member.lastActivity = scope.clock.now();
       if (frame.message.replyDeadline !== undefined) member.calls.asked(connection, frame.message.id);
-      return admit(scope, member, frame, text, (verdict: Verdict) => connection.send({ type: "verdict", ...verdict }));
+      return admit(scope, member, frame, text, (verdict: Receipt) => connection.send({ type: "verdict", ...verdict }));
     case "wait":
       member.calls.asked(connection, frame.messageId);
       scope.waits.set(member, frame.messageId, frame.blocking);

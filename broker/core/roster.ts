@@ -1,5 +1,5 @@
 import type { SessionInfo } from "../../types.ts";
-import type { OverviewRow } from "../protocol.ts";
+import type { OverviewRow } from "../protocol/types.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";
 import { canDiscover, canSee } from "./visibility.ts";

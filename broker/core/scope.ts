@@ -1,18 +1,18 @@
-import { errorText } from "../../types.ts";
-import { Alarm, type Clock } from "../clock.ts";
+import { Alarm, type Clock } from "../../lib/clock.ts";
+import { errorText } from "../../lib/text.ts";
 import { Journal } from "../store/journal.ts";
 import { Addressing } from "./addressing.ts";
 import { Channels } from "./channels.ts";
-import { Contacts } from "./contacts.ts";
-import { Courier } from "./courier.ts";
+import { CompactionNotices } from "./compaction-notices.ts";
+import { Dispatcher } from "./dispatcher.ts";
 import type { Environment } from "./environment.ts";
-import { Ledger, MAIL_FORMAT_VERSION, type MailRecord } from "./ledger.ts";
-import type { Letter } from "./letter.ts";
 import type { Member } from "./member.ts";
 import { Membership } from "./membership.ts";
+import { MAIL_FORMAT_VERSION, type MailRecord, MessageStore } from "./message-store.ts";
 import type { Registry } from "./registry.ts";
 import type { Federation } from "./remote.ts";
 import { Roster } from "./roster.ts";
+import type { StoredMessage } from "./stored-message.ts";
 import { Waits } from "./waits.ts";
 import { expire } from "./withdrawal.ts";
 
@@ -31,14 +31,14 @@ export class Scope {
   /** Known once somebody has named it: the files keep only `key`, its digest. Null is the unscoped scope. */
   id: string | null | undefined;
   readonly clock: Clock;
-  readonly ledger = new Ledger();
-  readonly registry: Registry = this.ledger.registry;
+  readonly messages = new MessageStore();
+  readonly registry: Registry = this.messages.registry;
   readonly addressing = new Addressing(this.registry);
   readonly membership = new Membership(this);
   readonly roster = new Roster(this);
   readonly waits = new Waits(this);
-  readonly courier: Courier;
-  readonly contacts: Contacts;
+  readonly dispatcher: Dispatcher;
+  readonly contacts: CompactionNotices;
   readonly channels: Channels;
   private readonly journal: Journal<MailRecord>;
   private readonly sync: Alarm;
@@ -50,10 +50,10 @@ export class Scope {
     readonly host: ScopeHost,
   ) {
     this.clock = env.clock;
-    this.courier = new Courier(this);
-    this.contacts = new Contacts(this);
+    this.dispatcher = new Dispatcher(this);
+    this.contacts = new CompactionNotices(this);
     this.channels = new Channels(this);
-    this.journal = new Journal(env.disk, key + MAIL_FILE_SUFFIX, MAIL_FORMAT_VERSION, this.ledger);
+    this.journal = new Journal(env.disk, key + MAIL_FILE_SUFFIX, MAIL_FORMAT_VERSION, this.messages);
     this.sync = new Alarm(env.clock, () => {
       for (const journal of this.journals) journal.syncInBackground();
     });
@@ -90,13 +90,13 @@ export class Scope {
     this.sync.set(SYNC_DELAY_MS);
   }
 
-  letter(id: string): Letter {
-    return this.ledger.letters.get(id) as Letter;
+  letter(id: string): StoredMessage {
+    return this.messages.letters.get(id) as StoredMessage;
   }
 
   /** Whether a message with this ID was, or may have been, taken on. */
   hasAccepted(messageId: string): boolean {
-    const letter = this.ledger.find(messageId);
+    const letter = this.messages.find(messageId);
     if (letter) return letter.record.remote?.outcome?.delivery !== "failed";
     return this.host.federation?.isUncertain(this, messageId) ?? false;
   }
@@ -106,16 +106,18 @@ export class Scope {
     // The session that this one was forked from may yet send it.
     if (ancestors.some((id) => this.registry.get(id)?.online || this.registry.get(id)?.mayReturn)) return false;
     const senders = [sender.id, ...ancestors];
-    return !this.journal.problem && senders.every((id) => this.ledger.remembersAllSince(id, sentAt, this.clock.now()));
+    return (
+      !this.journal.problem && senders.every((id) => this.messages.remembersAllSince(id, sentAt, this.clock.now()))
+    );
   }
 
   /** Expires what is old, and takes released bodies off the disk. */
   sweep(): void {
     this.expireOld();
-    if (!this.ledger.hasDeadBodies) return;
+    if (!this.messages.hasDeadBodies) return;
     try {
       this.journal.rewrite();
-      this.ledger.hasDeadBodies = false;
+      this.messages.hasDeadBodies = false;
     } catch (error) {
       this.env.log(`Released mail is still on the disk: ${errorText(error)}`);
     }
@@ -124,7 +126,7 @@ export class Scope {
   close(): void {
     this.sweep();
     this.membership.close();
-    this.courier.close();
+    this.dispatcher.close();
     this.sync.clear();
     this.postponedWrite.clear();
     for (const journal of this.journals) journal.close();
@@ -132,7 +134,7 @@ export class Scope {
 
   private expireOld(): void {
     expire(this);
-    this.ledger.forgetOld(this.clock.now());
+    this.messages.forgetOld(this.clock.now());
   }
 
   private get journals(): Pick<Journal<never>, "problem" | "syncInBackground" | "close">[] {

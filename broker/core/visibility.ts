@@ -1,4 +1,4 @@
-import { nameKey, unnamedSupervisorTarget } from "../names.ts";
+import { nameKey, unnamedSupervisorTarget } from "../protocol/names.ts";
 import type { Member } from "./member.ts";
 
 export function supervises(candidate: Member, child: Member): boolean {

@@ -1,11 +1,11 @@
 import type { AskState, SessionInfo } from "../../types.ts";
-import type { Letter } from "./letter.ts";
 import type { Member } from "./member.ts";
 import type { Scope } from "./scope.ts";
+import type { StoredMessage } from "./stored-message.ts";
 
 interface Wait {
   asker: Member;
-  ask: Letter;
+  ask: StoredMessage;
   since: number;
 }
 
@@ -16,7 +16,7 @@ export class Waits {
   /** Notes whether the asker is blocked on its question. */
   set(asker: Member, askId: string, blocking: boolean): void {
     if (asker.remote) return; // Its own broker keeps its waits.
-    const ask = this.scope.ledger.letters.get(askId);
+    const ask = this.scope.messages.letters.get(askId);
     if (!blocking || ask?.record.from !== asker.id || !ask.record.open) {
       this.end(asker, askId);
       return;
@@ -33,7 +33,7 @@ export class Waits {
 
   /** Tells an asker that has just connected where one of its questions stands. */
   restate(asker: Member, askId: string): void {
-    const ask = this.scope.ledger.letters.get(askId);
+    const ask = this.scope.messages.letters.get(askId);
     if (ask?.record.open && asker.continues(ask.record.from)) {
       this.tell(asker, ask, ask.record.from === asker.id ? this.stateOf(ask) : "foreign");
       return;
@@ -42,18 +42,18 @@ export class Waits {
     asker.connectionFor(askId)?.send({ type: "ask_update", messageId: askId, state });
   }
 
-  report(letter: Letter): void {
+  report(letter: StoredMessage): void {
     const asker = letter.record.open ? this.scope.registry.get(letter.record.from) : undefined;
     if (asker) this.tell(asker, letter, this.stateOf(letter));
   }
 
   /** Ends the asker's wait, so that it can answer the question that keeps a ring closed. */
-  release(asker: Member, ask: Letter, owed: Letter): void {
+  release(asker: Member, ask: StoredMessage, owed: StoredMessage): void {
     this.tell(asker, ask, "ring", owed);
   }
 
   /** The waits on remote sessions that keep `owed` from being answered, each with the question that its asker owes. */
-  *remoteWaitsBehind(owed: Letter, seen = new Set<Member>()): Generator<Wait & { owed: Letter }> {
+  *remoteWaitsBehind(owed: StoredMessage, seen = new Set<Member>()): Generator<Wait & { owed: StoredMessage }> {
     const member = this.scope.registry.get(owed.record.to);
     if (!member || seen.has(member)) return;
     seen.add(member);
@@ -63,14 +63,14 @@ export class Waits {
     }
   }
 
-  closed(letter: Letter): void {
+  closed(letter: StoredMessage): void {
     const asker = this.scope.registry.get(letter.record.from);
     if (asker) this.end(asker, letter.record.id);
   }
 
   /** Reports on every question that `member` owes, after it has left for good or come back. */
   reportOwedBy(member: Member): void {
-    for (const ask of this.scope.ledger.allOpenAsks()) if (ask.record.to === member.id) this.report(ask);
+    for (const ask of this.scope.messages.allOpenAsks()) if (ask.record.to === member.id) this.report(ask);
   }
 
   waitingOn(member: Member, isVisible: (other: Member) => boolean): SessionInfo["waitingOn"] {
@@ -81,7 +81,7 @@ export class Waits {
     });
   }
 
-  private stateOf({ record, stage }: Letter): AskState {
+  private stateOf({ record, stage }: StoredMessage): AskState {
     const asked = this.scope.registry.get(record.to);
     // A mailbox comes and goes by design, so its absence ends no wait.
     if (!asked || !(asked.online || asked.mayReturn || asked.role === "mailbox")) return "away";
@@ -91,7 +91,7 @@ export class Waits {
     return stage === "resting" ? "received" : (stage ?? (record.end ? "shown" : "queued"));
   }
 
-  private tell(asker: Member, { record }: Letter, state: AskState, owed?: Letter): void {
+  private tell(asker: Member, { record }: StoredMessage, state: AskState, owed?: StoredMessage): void {
     const messageId = record.id;
     const from = owed && this.scope.registry.get(owed.record.from)?.party();
     asker
@@ -108,7 +108,7 @@ export class Waits {
   private waitsOf(asker: Member): Wait[] {
     const waits: Wait[] = [];
     for (const [id, since] of asker.waits) {
-      const ask = this.scope.ledger.letters.get(id);
+      const ask = this.scope.messages.letters.get(id);
       if (ask) waits.push({ asker, ask, since });
     }
     return waits;

@@ -1,17 +1,18 @@
-import { errorText, type Message, type Verdict } from "../../types.ts";
-import { LIFETIMES } from "../limits.ts";
-import type { Frame, Results } from "../protocol.ts";
-import type { Ending } from "./ledger.ts";
-import type { Letter } from "./letter.ts";
+import { errorText } from "../../lib/text.ts";
+import type { Message, Receipt } from "../../types.ts";
+import { LIFETIMES } from "../protocol/limits.ts";
+import type { Frame, Results } from "../protocol/types.ts";
 import type { Member } from "./member.ts";
+import type { Ending } from "./message-store.ts";
 import type { Scope } from "./scope.ts";
+import type { StoredMessage } from "./stored-message.ts";
 
 type Query = Pick<Frame<"lookup" | "cancel">, "messageId" | "sentAt">;
 
-export function lookUp(scope: Scope, sender: Member, query: Query): Verdict {
+export function lookUp(scope: Scope, sender: Member, query: Query): Receipt {
   const { messageId, sentAt } = query;
   const letter = ownLetter(scope, sender, query);
-  if (letter) return scope.courier.verdict(letter);
+  if (letter) return scope.dispatcher.verdict(letter);
   return !scope.hasAccepted(messageId) && scope.absenceIsProof(sender, sentAt)
     ? { messageId, delivery: "failed", code: "E_DELIVERY_FAILED", reason: "The broker never accepted it." }
     : {
@@ -41,9 +42,9 @@ export function cancel(scope: Scope, sender: Member, query: Query): Results["can
 }
 
 /** Asking twice is harmless, so a request that could not cross the link can be made again later. */
-function cancelRemote(scope: Scope, sender: Member, letter: Letter): Results["cancel"] {
+function cancelRemote(scope: Scope, sender: Member, letter: StoredMessage): Results["cancel"] {
   const { record } = letter;
-  const verdict = scope.courier.verdict(letter);
+  const verdict = scope.dispatcher.verdict(letter);
   if (verdict.delivery === "failed") return { cancellation: "not_delivered", verdict };
   if (!record.withdrawn) endQuietly(scope, { id: record.id, as: "cancelled" });
   if (scope.registry.get(record.to)?.remote?.withdraw(sender, record))
@@ -55,14 +56,14 @@ function cancelRemote(scope: Scope, sender: Member, letter: Letter): Results["ca
 /** Ends mail and questions that have waited a day, and mail for a one-time command that has exited. */
 export function expire(scope: Scope): void {
   const now = scope.clock.now();
-  for (const letter of [...scope.ledger.letters.values()]) {
+  for (const letter of [...scope.messages.letters.values()]) {
     const { record } = letter;
     if (record.settledAt !== undefined) continue;
     if (now - record.acceptedAt >= LIFETIMES.mailMs) expireLetter(scope, letter, "within 24 hours");
   }
 }
 
-export function expireLetter(scope: Scope, { record, body }: Letter, when: string): void {
+export function expireLetter(scope: Scope, { record, body }: StoredMessage, when: string): void {
   const ends: Ending = { id: record.id, as: "expired" };
   const sender = scope.registry.get(record.from);
   const recipient = scope.registry.get(record.to);
@@ -81,14 +82,14 @@ export function expireLetter(scope: Scope, { record, body }: Letter, when: strin
   }
 }
 
-function ownLetter(scope: Scope, sender: Member, { messageId }: Query): Letter | undefined {
-  const letter = scope.ledger.find(messageId);
+function ownLetter(scope: Scope, sender: Member, { messageId }: Query): StoredMessage | undefined {
+  const letter = scope.messages.find(messageId);
   return letter && sender.continues(letter.record.from) ? letter : undefined;
 }
 
 function endQuietly(scope: Scope, ends: Ending): void {
   scope.commit({ op: "end", ends, at: scope.clock.now() });
-  scope.courier.ended(ends.id);
+  scope.dispatcher.ended(ends.id);
 }
 
 /** A notice is mail like any other, but a full mailbox takes it: there is at most one for each message. */
@@ -105,6 +106,6 @@ function notify(
     content: { text },
   };
   const record = { id: message.id, from: from.id, to: to.id, kind, checksum: 0, acceptedAt: message.timestamp };
-  scope.courier.store(to, record, JSON.stringify({ from: from.party(), sent: { message } }), ends);
-  scope.courier.offer(to);
+  scope.dispatcher.store(to, record, JSON.stringify({ from: from.party(), sent: { message } }), ends);
+  scope.dispatcher.offer(to);
 }

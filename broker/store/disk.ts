@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { replaceFile, writeAll } from "./replace-file.ts";
+import { replaceFile, writeAll } from "../../lib/replace-file.ts";
 
 /** The files of one directory, as far as a journal needs them. Every method but the last two throws on failure. */
 export interface Disk {

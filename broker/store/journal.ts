@@ -1,4 +1,5 @@
-import { errorText, ParleyError } from "../../types.ts";
+import { errorText } from "../../lib/text.ts";
+import { ParleyError } from "../../types.ts";
 import type { Disk } from "./disk.ts";
 import {
   checksum,

@@ -1,5 +1,5 @@
-import { readBuild } from "../../broker/build.ts";
-import { oneLine } from "../../broker/names.ts";
+import { readBuild } from "../../broker/process/source-snapshot.ts";
+import { oneLine } from "../../lib/text.ts";
 import { EXIT, Failure } from "../exit.ts";
 
 export interface SshEnding {

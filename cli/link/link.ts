@@ -1,8 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { findOrStartBroker } from "../../broker/dial.ts";
-import { oneLine } from "../../broker/names.ts";
-import { unlessAborted } from "../../conversation/patience.ts";
-import { duration } from "../../conversation/peer-text.ts";
+import { findOrStartBroker } from "../../broker/client/dial.ts";
 import {
   attachBrokers,
   type BrokerAttachment,
@@ -13,7 +10,8 @@ import {
   inspectBroker,
   type ScopeBinding,
 } from "../../federation/index.ts";
-import { errorText } from "../../types.ts";
+import { unlessAborted } from "../../lib/async.ts";
+import { duration, errorText, oneLine } from "../../lib/text.ts";
 import type { Call } from "../call.ts";
 import { Failure } from "../exit.ts";
 import { LinkFailure, lastWords, versionMismatch } from "./failures.ts";

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
-import { LIMITS } from "../../broker/limits.ts";
-import { oneLine } from "../../broker/names.ts";
-import { expandPath } from "../../broker/paths.ts";
+import { expandPath } from "../../broker/process/paths.ts";
+import { LIMITS } from "../../broker/protocol/limits.ts";
+import { oneLine } from "../../lib/text.ts";
 import type { Options } from "../commands.ts";
 import { usageError } from "../exit.ts";
 

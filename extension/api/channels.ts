@@ -1,11 +1,11 @@
 /** Extension channels, as their consumers see them. Nothing here can reach the transcript. */
 import type { ParleyClient } from "../../broker/client.ts";
-import { isObject } from "../../broker/frame-check.ts";
-import { LIMITS, NAMESPACE } from "../../broker/limits.ts";
-import { oneLine } from "../../broker/names.ts";
-import { type ChannelFrame, EXTENSION_BUS } from "../../broker/protocol.ts";
+import { LIMITS, NAMESPACE } from "../../broker/protocol/limits.ts";
+import { type ChannelFrame, EXTENSION_BUS } from "../../broker/protocol/types.ts";
 import type { ParleyExtensionChannel, ParleyExtensionEvent, ParleyExtensionRegistration } from "../../extension-api.ts";
-import { type ExtensionCapability, errorText, ParleyError } from "../../types.ts";
+import { isObject } from "../../lib/json.ts";
+import { errorText, oneLine } from "../../lib/text.ts";
+import { type ExtensionCapability, ParleyError } from "../../types.ts";
 
 /** What channels need of a session. */
 export interface ChannelHost {

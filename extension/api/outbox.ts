@@ -1,9 +1,7 @@
 /** Messages that other extensions send as this session. Each request gets exactly one result. */
-import { isObject, type JsonObject } from "../../broker/frame-check.ts";
-import { LIMITS } from "../../broker/limits.ts";
-import { oneLine } from "../../broker/names.ts";
+
+import { LIMITS } from "../../broker/protocol/limits.ts";
 import { type Intent, isAccepted, type Outcome } from "../../conversation/intent.ts";
-import { unlessAborted } from "../../conversation/patience.ts";
 import {
   PARLEY_OUTBOX_REQUEST_EVENT,
   PARLEY_OUTBOX_RESULT_EVENT,
@@ -12,7 +10,10 @@ import {
   type ParleyOutboxResultCode,
   type ParleyOutboxResultStatus,
 } from "../../extension-api.ts";
-import { type ErrorCode, errorText, ParleyError } from "../../types.ts";
+import { unlessAborted } from "../../lib/async.ts";
+import { isObject, type JsonObject } from "../../lib/json.ts";
+import { errorText, oneLine } from "../../lib/text.ts";
+import { type ErrorCode, ParleyError } from "../../types.ts";
 import { askConsent } from "../consent.ts";
 import type { Runtime } from "../runtime.ts";
 import type { ParleySession } from "../session.ts";

@@ -1,6 +1,6 @@
 /** What only a subagent needs. No other session loads it. */
 import type { ParleySession } from "../session.ts";
-import type { Delegation } from "../subagent.ts";
+import type { Delegation } from "./lineage.ts";
 import { SUPERVISOR_TOOL, supervisorTool } from "./supervisor-tool.ts";
 
 export function equipChild(session: ParleySession, delegation: Delegation | undefined): void {

@@ -1,7 +1,7 @@
 /** Structured questions for a supervisor, and the checking of its answers. */
-import { isObject, type JsonObject, parseObject } from "../../broker/frame-check.ts";
-import { oneLine } from "../../broker/names.ts";
-import { errorText, ParleyError } from "../../types.ts";
+import { isObject, type JsonObject, parseObject } from "../../lib/json.ts";
+import { errorText, oneLine } from "../../lib/text.ts";
+import { ParleyError } from "../../types.ts";
 
 export const QUESTION_TYPES = ["single", "multi", "text", "image", "info"] as const;
 

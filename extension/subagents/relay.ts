@@ -1,12 +1,14 @@
 /** Passes on the results and alerts that pi-subagents emits. It waits only 500 ms for a receipt. */
-import { digest } from "../../broker/digest.ts";
-import { isObject, type JsonObject } from "../../broker/frame-check.ts";
-import { LIFETIMES } from "../../broker/limits.ts";
-import { fallbackAlias, nameKey, unnamedSupervisorTarget } from "../../broker/names.ts";
-import { putBounded } from "../../broker/put-bounded.ts";
+
+import { LIFETIMES } from "../../broker/protocol/limits.ts";
+import { fallbackAlias, nameKey, unnamedSupervisorTarget } from "../../broker/protocol/names.ts";
 import { isAccepted, type Outcome } from "../../conversation/intent.ts";
-import { within } from "../../conversation/patience.ts";
-import { errorText, type Incoming } from "../../types.ts";
+import { within } from "../../lib/async.ts";
+import { putBounded } from "../../lib/bounded-map.ts";
+import { digest } from "../../lib/ids.ts";
+import { isObject, type JsonObject } from "../../lib/json.ts";
+import { errorText } from "../../lib/text.ts";
+import type { Incoming } from "../../types.ts";
 import type { Runtime } from "../runtime.ts";
 import type { ParleySession } from "../session.ts";
 

@@ -1,14 +1,15 @@
 import type { ToolDefinition } from "@mariozechner/pi-coding-agent";
-import { isObject, type JsonObject } from "../../broker/frame-check.ts";
+import { isObject, type JsonObject } from "../../lib/json.ts";
+import { errorText } from "../../lib/text.ts";
 import type { Result } from "../../message-results.ts";
-import { errorText, type Incoming, ParleyError } from "../../types.ts";
+import { type Incoming, ParleyError } from "../../types.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
 import type { ParleySession } from "../session.ts";
-import type { Delegation } from "../subagent.ts";
 import { callControls, failure, toolResult } from "../tool.ts";
 import { type CallControls, deliverForModel } from "../tool-actions.ts";
 import { parsedIfJson, stripped } from "../tool-arguments.ts";
 import { Interview, QUESTION_TYPES } from "./interview.ts";
+import type { Delegation } from "./lineage.ts";
 
 export const SUPERVISOR_TOOL = "contact_supervisor";
 

@@ -1,10 +1,10 @@
 import type { AutocompleteItem, OverlayHandle } from "@mariozechner/pi-tui";
-import { nameKey } from "../../broker/names.ts";
-import { within } from "../../conversation/patience.ts";
+import { nameKey } from "../../broker/protocol/names.ts";
+import { within } from "../../lib/async.ts";
 import { ParleyError, type SessionInfo } from "../../types.ts";
 import { dotted, label } from "../../ui/lines.ts";
 import { directoryOf, type Peer } from "../../ui/session-list.ts";
-import { hasTerminal } from "../host.ts";
+import { hasTerminal } from "../compat/releases.ts";
 import type { ParleySession } from "../session.ts";
 import { Overlay } from "./overlay.ts";
 

@@ -1,7 +1,8 @@
-import { quoteName } from "../../broker/names.ts";
+import { quoteName } from "../../broker/protocol/names.ts";
 import type { Conversation } from "../../conversation/conversation.ts";
 import { type Intent, isAccepted, type Outcome } from "../../conversation/intent.ts";
-import { cut, quoted } from "../../conversation/peer-text.ts";
+import { quoted } from "../../conversation/text/peer-text.ts";
+import { cut } from "../../lib/text.ts";
 import { type Incoming, refusalOf } from "../../types.ts";
 import type { Peer } from "../../ui/session-list.ts";
 

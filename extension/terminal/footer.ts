@@ -1,7 +1,7 @@
-import { Alarm } from "../../broker/clock.ts";
 import type { Conversation } from "../../conversation/conversation.ts";
+import { Alarm } from "../../lib/clock.ts";
 import { counted, dotted, nameOf } from "../../ui/lines.ts";
-import { hasTerminal } from "../host.ts";
+import { hasTerminal } from "../compat/releases.ts";
 import type { ParleySession } from "../session.ts";
 
 /** What mends itself within this time is never marked in the footer. */
@@ -30,9 +30,9 @@ export function keepFooter(session: ParleySession): void {
 
 /** Undefined while nothing needs the person. */
 export function footerText(conversation: Conversation, hasConnected: boolean): string | undefined {
-  const { client, config, pending, inbox, attention } = conversation;
+  const { client, config, pending, inbox, wakePolicy } = conversation;
   const held = inbox.waiting.filter(({ local }) => !local).length;
-  const [resting, ...alsoResting] = attention.resting;
+  const [resting, ...alsoResting] = wakePolicy.resting;
   const faults = dotted([
     !client.connected && (hasConnected || client.refusal !== undefined) && "not connected",
     config.problems.length > 0 && "config problem",

@@ -1,7 +1,8 @@
-import { Alarm } from "../../broker/clock.ts";
-import type { RosterEvent } from "../../broker/protocol.ts";
+import type { RosterEvent } from "../../broker/protocol/types.ts";
 import type { Conversation } from "../../conversation/conversation.ts";
-import { errorText, type SessionInfo } from "../../types.ts";
+import { Alarm } from "../../lib/clock.ts";
+import { errorText } from "../../lib/text.ts";
+import type { SessionInfo } from "../../types.ts";
 
 /** A newcomer can lengthen the short IDs of others, and only a new list says so. */
 const RELIST_MS = 1000;

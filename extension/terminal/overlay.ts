@@ -11,15 +11,15 @@ import { LiveRoster } from "./live-roster.ts";
 
 export type OverlaySession = Pick<ParleySession, "conversation" | "onChange" | "guard" | "notify">;
 
-interface Desk {
+interface Draft {
   composer: Composer;
   correspondence: Correspondence;
 }
 
-interface Visit {
+interface OverlayState {
   roster: LiveRoster;
   list: SessionList;
-  desk?: Desk;
+  desk?: Draft;
   /** The composer was opened by name, so there is no picker to go back to. */
   isDirect: boolean;
   close(): void;
@@ -30,8 +30,8 @@ export class Overlay implements Component, Focusable {
   focused = false;
   private readonly conversation: Conversation;
   private readonly screen: Screen;
-  private readonly desks = new Map<string, Desk>();
-  private visit: Visit | undefined;
+  private readonly desks = new Map<string, Draft>();
+  private visit: OverlayState | undefined;
   /** Many changes can come between two redraws, and are taken in together. */
   private isStale = true;
 
@@ -101,12 +101,12 @@ export class Overlay implements Component, Focusable {
     desk.composer.enter();
   }
 
-  private show(desk: Desk | undefined): void {
+  private show(desk: Draft | undefined): void {
     if (this.visit) this.visit.desk = desk;
     this.changed();
   }
 
-  private newDesk(peer: Peer): Desk {
+  private newDesk(peer: Peer): Draft {
     const { session, conversation } = this;
     const correspondence = new Correspondence(conversation, peer);
     const composer: Composer = new Composer(this.tui, this.screen, peer, {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { RosterEvent } from "../../broker/protocol.ts";
+import type { RosterEvent } from "../../broker/protocol/types.ts";
 import { type Peer, World } from "../support/memory/world.ts";
 
 const childOf = (parent: string, name: string) => ({

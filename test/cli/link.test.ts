@@ -173,7 +173,7 @@ describe("over a real sshd", () => {
 
   test.each([
     ["cli/link/bridge-protocol.ts", "BRIDGE_PROTOCOL = "],
-    ["broker/peers/protocol.ts", "PEER_PROTOCOL_VERSION = "],
+    ["broker/links/protocol.ts", "PEER_PROTOCOL_VERSION = "],
   ])("another version of %s is a version mismatch", async (file, constant) => {
     const { link } = await machines();
     const future = await buildCommand((dir) => {

@@ -97,7 +97,7 @@ describe("broker", () => {
     const asking = new Shell(shell.sandbox, (await useShell()).bin).start("ask ci hello");
     await shell.lines("inbox --as ci --wait");
 
-    appendFileSync(join(dir, "broker/limits.ts"), "\n");
+    appendFileSync(join(dir, "broker/protocol/limits.ts"), "\n");
     expect((await troubles(shell)).version).toMatch(/other code.*broker restart/);
     const manifest = join(dir, "package.json");
     writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest, "utf8")), version: "99.0.0" }));

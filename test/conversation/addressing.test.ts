@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fallbackAlias } from "../../broker/names.ts";
+import { fallbackAlias } from "../../broker/protocol/names.ts";
 import { World } from "../support/memory/world.ts";
 
 const uuid = (index: number) => `0199aaaa-bbbb-7${String(index).padStart(3, "0")}-8000-00000000000a`;

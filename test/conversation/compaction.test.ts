@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { COMPACTION_AWARENESS } from "../../broker/protocol.ts";
+import { COMPACTION_AWARENESS } from "../../broker/protocol/types.ts";
 import { type Peer, World } from "../support/memory/world.ts";
 
 async function compact(world: World, peer: Peer, eventId = world.newId()) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { DISPATCH_FILE } from "../../broker/core/remote.ts";
-import { PEER_CONVERSATION, PEER_SEND } from "../../broker/peers/protocol.ts";
+import { PEER_CONVERSATION, PEER_SEND } from "../../broker/links/protocol.ts";
 import { link, linkedPair, note, ROSTER_MS, without } from "./network.ts";
 
 const UNKNOWN = { delivery: "unknown", code: "E_DELIVERY_UNKNOWN" };
@@ -20,7 +20,7 @@ async function uncertain(options?: Parameters<typeof linkedPair>[0]) {
   const forgetThreads = async () => {
     laptop.clock.epoch += 2 * HOUR_MS;
     await laptop.pass(60_000);
-    expect(laptop.broker.board.scope(null).ledger.find(message.id)).toBeUndefined();
+    expect(laptop.broker.board.scope(null).messages.find(message.id)).toBeUndefined();
   };
   return { ...pair, message, query, send, lookUp, forgetThreads };
 }
@@ -86,7 +86,7 @@ describe("an unknown outcome stays unknown, and is never sent again", () => {
 
   test("when its ID is used for other text, or its qualified ID in place of its own", async () => {
     const { laptop, ann, bob, message } = await uncertain();
-    const qualified = laptop.broker.board.scope(null).ledger.find(message.id)?.record.remote?.id as string;
+    const qualified = laptop.broker.board.scope(null).messages.find(message.id)?.record.remote?.id as string;
     for (const change of [{ content: { text: "other" } }, { id: qualified }]) {
       const verdict = await laptop.finish(ann.client.send({ to: "bob" }, { ...message, ...change }));
       expect(verdict).toMatchObject({ delivery: "unknown", code: "E_MESSAGE_ID_REUSE" });
@@ -174,7 +174,7 @@ test.each(["append", "flush"])("when the journal cannot %s, nothing leaves", asy
   };
   expect(await ann.send("bob", "why?", { kind: "ask" })).toMatchObject({ delivery: "failed", code: "E_STORAGE" });
   expect(relay.frames("peer_send")).toEqual([]);
-  expect(laptop.broker.board.scope(null).ledger.allOpenAsks()).toEqual([]);
+  expect(laptop.broker.board.scope(null).messages.allOpenAsks()).toEqual([]);
   laptop.broker.disk.mend();
   expect(await ann.send("bob")).toMatchObject({ delivery: "delivered" });
 });

@@ -3,18 +3,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Duplex } from "node:stream";
 import { onTestFinished } from "vitest";
+import { dialer } from "../../broker/client/dial.ts";
 import { ParleyClient } from "../../broker/client.ts";
-import { systemClock } from "../../broker/clock.ts";
-import { Switchboard } from "../../broker/core/switchboard.ts";
-import { dialer } from "../../broker/dial.ts";
-import { encodeFrames } from "../../broker/framing.ts";
-import { LIMITS } from "../../broker/limits.ts";
-import { listen } from "../../broker/listener.ts";
-import { runtimePaths } from "../../broker/paths.ts";
-import { Peers } from "../../broker/peers/peers.ts";
-import { randomId } from "../../broker/random-id.ts";
-import { Wire } from "../../broker/wire.ts";
+import { Broker } from "../../broker/core/broker.ts";
+import { Links } from "../../broker/links/links.ts";
+import { listen } from "../../broker/process/listener.ts";
+import { runtimePaths } from "../../broker/process/paths.ts";
+import { encodeFrames } from "../../broker/protocol/framing.ts";
+import { LIMITS } from "../../broker/protocol/limits.ts";
+import { Wire } from "../../broker/protocol/wire.ts";
 import { type BrokerHostAccess, createLocalBrokerAccess, inspectBroker } from "../../federation/index.ts";
+import { systemClock } from "../../lib/clock.ts";
+import { randomId } from "../../lib/ids.ts";
 import { MemoryDisk } from "../support/memory/disk.ts";
 
 export function tempDir(): string {
@@ -28,9 +28,9 @@ export async function servedBroker(secret?: string, agentDir = tempDir()) {
   const paths = runtimePaths(agentDir);
   mkdirSync(paths.dir, { recursive: true });
   const about = { pid: 1, version: "0", sourceSnapshot: "" };
-  const board = new Switchboard(
+  const board = new Broker(
     { clock: systemClock, disk: new MemoryDisk(), newId: randomId, log: () => {} },
-    { about, secret, onStop: () => {}, loadFederation: (self) => new Peers(self) },
+    { about, secret, onStop: () => {}, loadFederation: (self) => new Links(self) },
   );
   const server = await listen(paths, secret, (socket) => {
     const wire = new Wire(socket);

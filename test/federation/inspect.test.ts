@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { pipeName } from "../../broker/paths.ts";
+import { pipeName } from "../../broker/process/paths.ts";
 import { BrokerInspectionError, createLocalBrokerAccess, inspectBroker } from "../../federation/index.ts";
 import { inventoryOf, ScriptedStream, scriptedAccess, servedBroker, tempDir } from "./hosts.ts";
 

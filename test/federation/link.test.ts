@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { ORIGIN_FILE } from "../../broker/peers/origin.ts";
+import { ORIGIN_FILE } from "../../broker/links/origin.ts";
 import {
   PEER_CONVERSATION,
   PEER_IDENTITY,
   PEER_ROSTER,
   PEER_SEND,
   PEER_SEND_EXACT,
-} from "../../broker/peers/protocol.ts";
-import { remoteLabel } from "../../conversation/overview-text.ts";
+} from "../../broker/links/protocol.ts";
+import { remoteLabel } from "../../conversation/text/overview-text.ts";
 import { hello, Line, link, linkedPair, list, Machine, names, terms, without } from "./network.ts";
 
 const inventory = (machine: Machine) => new Line(machine).say({ type: "broker_list_scopes" });

@@ -1,4 +1,4 @@
-import { PEER_FEATURES } from "../../broker/peers/protocol.ts";
+import { PEER_FEATURES } from "../../broker/links/protocol.ts";
 import { MemoryBroker } from "../support/memory/broker.ts";
 import { FakeClock } from "../support/memory/clock.ts";
 import type { Pipe } from "../support/memory/pipe.ts";

@@ -2,17 +2,17 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { dialer } from "../../broker/client/dial.ts";
+import { brokerCommandLine } from "../../broker/client/spawn.ts";
 import { ParleyClient } from "../../broker/client.ts";
-import { systemClock } from "../../broker/clock.ts";
-import { dialer } from "../../broker/dial.ts";
-import { brokerCommandLine } from "../../broker/spawn.ts";
 import { loadConfig } from "../../config.ts";
 import { attachBrokers, createLocalBrokerAccess, inspectBroker } from "../../federation/index.ts";
+import { systemClock } from "../../lib/clock.ts";
 import { useSandbox } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { sides } from "./hosts.ts";
 
-const SPY = `process.on("message", () => process.send(Object.keys(require.cache).filter((file) => file.includes("/broker/peers/"))));`;
+const SPY = `process.on("message", () => process.send(Object.keys(require.cache).filter((file) => file.includes("/broker/links/"))));`;
 
 async function startBroker(sandbox: Sandbox, extraEnv = {}) {
   const { command, args, env } = brokerCommandLine(loadConfig(sandbox.env), false);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { rosterText } from "../../conversation/overview-text.ts";
+import { rosterText } from "../../conversation/text/overview-text.ts";
 import { link, linkedPair, list, Machine, names, ROSTER_MS, row, scriptedPeer } from "./network.ts";
 
 const child = (name: string, of: string) => ({ name, identity: { isSubagent: true, supervisorSessionId: of } });

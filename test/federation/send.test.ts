@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { PEER_SEND_EXACT } from "../../broker/peers/protocol.ts";
+import { PEER_SEND_EXACT } from "../../broker/links/protocol.ts";
 import { linkedPair, list, ROSTER_MS, without } from "./network.ts";
 
 test("a name, a short ID and a qualified ID all reach a remote session", async () => {

@@ -1,6 +1,6 @@
-import type { Switchboard } from "../../broker/core/switchboard.ts";
-import { Peers } from "../../broker/peers/peers.ts";
-import type { Transport } from "../../broker/protocol.ts";
+import type { Broker } from "../../broker/core/broker.ts";
+import { Links } from "../../broker/links/links.ts";
+import type { Transport } from "../../broker/protocol/types.ts";
 import type { HistoryEvent } from "../../conversation-history.ts";
 import type { Incoming } from "../../types.ts";
 import { Machine } from "../simulation/machine.ts";
@@ -89,10 +89,10 @@ export class LinkedSimulation extends Simulation {
 }
 
 /** Anything else that a broker logs is a violation, and so is any link that it ends for misbehaviour. */
-function quietPeers(board: Switchboard): Peers {
+function quietPeers(board: Broker): Links {
   const { log } = board.env;
   board.env.log = (text) => EXPECTED_LOG.test(text) || log(text);
-  return new Peers(board);
+  return new Links(board);
 }
 
 /** A remote message has another ID where it arrives, so it is known by its text and its recipient. */

@@ -100,7 +100,7 @@ test("a broker whose files have been updated refuses to link, and goes on servin
   const { extension, packageDir } = await installPacked(sandbox);
   const [planner] = await sandbox.online({ name: "planner", parley: extension });
   const pid = sandbox.brokerPid();
-  appendFileSync(join(packageDir, "broker/peers/link.ts"), "// A later release.\n");
+  appendFileSync(join(packageDir, "broker/links/link.ts"), "// A later release.\n");
   const inspecting = inspectBroker(createLocalBrokerAccess({ agentDir: sandbox.agentDir }));
   await expect(inspecting).rejects.toMatchObject({ code: "E_BROKER_PROTOCOL" });
   expect(readFileSync(join(sandbox.runtimeDir, "broker.log"), "utf8")).toContain("pi-parley broker restart");

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readBuild } from "../../broker/build.ts";
-import { PACKAGE_DIR } from "../../broker/package-dir.ts";
+import { readBuild } from "../../broker/process/source-snapshot.ts";
+import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { Caller } from "../support/client.ts";
 import { until, useSandbox } from "../support/index.ts";
 import { run } from "../support/processes.ts";
@@ -41,8 +41,8 @@ test("20 processes that start at once all reach one broker", async () => {
     `const load = (file) => require(${JSON.stringify(PACKAGE_DIR)} + file);
      const config = load("/config.ts").loadConfig();
      const client = new (load("/broker/client.ts").ParleyClient)({
-       clock: load("/broker/clock.ts").systemClock,
-       dial: load("/broker/dial.ts").dialer(config.paths, config),
+       clock: load("/lib/clock.ts").systemClock,
+       dial: load("/broker/client/dial.ts").dialer(config.paths, config),
        liveness: config.liveness,
        identity: { id: "p" + process.pid, endpointEpoch: "e", pid: process.pid, startedAt: 1, role: "session" },
        presence: () => ({ name: "p", cwd: "/", model: "none" }),

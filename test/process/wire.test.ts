@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { connect, type NetConnectOpts } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { encodeFrames, FrameReader } from "../../broker/framing.ts";
+import { encodeFrames, FrameReader } from "../../broker/protocol/framing.ts";
 import { Caller } from "../support/client.ts";
 import { until, useSandbox } from "../support/index.ts";
 import type { Json } from "../support/session-file.ts";

@@ -1,9 +1,9 @@
 import { Value } from "@sinclair/typebox/value";
 import { expect, test } from "vitest";
-import { CHECKS } from "../../broker/checks.generated.ts";
-import { frameProblem } from "../../broker/frame-check.ts";
-import { FRAMES } from "../../broker/frames.ts";
-import { FEATURES, PROTOCOL_VERSION } from "../../broker/protocol.ts";
+import { CHECKS } from "../../broker/protocol/checks.generated.ts";
+import { frameProblem } from "../../broker/protocol/frame-check.ts";
+import { FRAMES } from "../../broker/protocol/frames.ts";
+import { FEATURES, PROTOCOL_VERSION } from "../../broker/protocol/types.ts";
 import { World } from "../support/memory/world.ts";
 import { bent, framesOf } from "./schema-values.ts";
 import { anyText, fc } from "./seeded.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { encodeFrames, FrameReader, HEADER_BYTES } from "../../broker/framing.ts";
+import { encodeFrames, FrameReader, HEADER_BYTES } from "../../broker/protocol/framing.ts";
 import { anyText, fc } from "./seeded.ts";
 
 const chunkSizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 });

@@ -1,6 +1,6 @@
+import { Broker } from "../../broker/core/broker.ts";
 import type { Federation } from "../../broker/core/remote.ts";
-import { Switchboard } from "../../broker/core/switchboard.ts";
-import type { Dial, Receiver } from "../../broker/protocol.ts";
+import type { Dial, Receiver } from "../../broker/protocol/types.ts";
 import type { Disk } from "../../broker/store/disk.ts";
 import { MemoryDisk } from "../support/memory/disk.ts";
 import { Pipe } from "../support/memory/pipe.ts";
@@ -12,7 +12,7 @@ const MAX_START_MS = 400;
 /** One installation: a disk, and the real broker core in a process that is started by whoever dials it. */
 export class Machine {
   readonly disk = new MemoryDisk();
-  broker: { process: Process; board: Switchboard } | undefined;
+  broker: { process: Process; board: Broker } | undefined;
   /** How many brokers have ended after a contact's baseline had found the disk full. */
   baselineLosses = 0;
   diskWasFull = false;
@@ -22,7 +22,7 @@ export class Machine {
   constructor(
     private readonly stage: Stage,
     readonly name = "broker",
-    private readonly loadFederation?: (board: Switchboard) => Federation,
+    private readonly loadFederation?: (board: Broker) => Federation,
   ) {}
 
   dialer(client: Process): Dial {
@@ -97,7 +97,7 @@ export class Machine {
       this.broker = undefined;
       if (hasUnstoredBaseline) this.baselineLosses++;
     };
-    const board = new Switchboard(
+    const board = new Broker(
       { clock: process, disk: this.#diskOf(process), newId: stage.newId, log },
       { about: { pid: 1, version: "0.0.0", sourceSnapshot: "simulation" }, onStop, loadFederation },
     );

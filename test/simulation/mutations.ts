@@ -3,10 +3,10 @@ import { spawnSync } from "node:child_process";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { PACKAGE_DIR } from "../../broker/package-dir.ts";
+import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 
 const MAX_SEEDS = "2000";
-const COPIED = /^(broker|conversation|test|package\.json|tsconfig\.json|.*\.ts)$/;
+const COPIED = /^(broker|conversation|lib|test|package\.json|tsconfig\.json|.*\.ts)$/;
 
 /** Each names the rule that the referee must then find broken: a mutant that only crashes proves nothing. */
 const MUTATIONS = [
@@ -34,9 +34,9 @@ const MUTATIONS = [
   {
     name: "an offer is not journaled before it leaves",
     rule: "refused-but-shown",
-    file: "broker/core/courier.ts",
+    file: "broker/core/dispatcher.ts",
     code: 'this.scope.commit({ op: "offer", ids })',
-    replacement: 'this.scope.ledger.apply({ op: "offer", ids })',
+    replacement: 'this.scope.messages.apply({ op: "offer", ids })',
   },
   {
     name: "a send with no verdict is called failed",
@@ -48,14 +48,14 @@ const MUTATIONS = [
   {
     name: "a reconnect sends what is outstanding in reverse",
     rule: "order",
-    file: "broker/client/outstanding.ts",
+    file: "broker/client/pending-requests.ts",
     code: "of this.entries.values()) this.unsent.add",
     replacement: "of [...this.entries.values()].reverse()) this.unsent.add",
   },
   {
     name: "all scopes are one",
     rule: "scope",
-    file: "broker/core/switchboard.ts",
+    file: "broker/core/broker.ts",
     code: "digest(JSON.stringify(id))",
     replacement: 'digest("")',
   },

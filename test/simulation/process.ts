@@ -1,5 +1,5 @@
-import type { Clock } from "../../broker/clock.ts";
-import type { Receiver, Transport } from "../../broker/protocol.ts";
+import type { Receiver, Transport } from "../../broker/protocol/types.ts";
+import type { Clock } from "../../lib/clock.ts";
 import type { Lane, Pipe } from "../support/memory/pipe.ts";
 import type { Stage } from "./stage.ts";
 

@@ -1,6 +1,6 @@
 import { type Intent, isAccepted, type Report } from "../../conversation/intent.ts";
 import type { HistoryEvent } from "../../conversation-history.ts";
-import type { Cancellation, Incoming, Verdict } from "../../types.ts";
+import type { Cancellation, Incoming, Receipt } from "../../types.ts";
 import { CompactionReferee } from "./compaction-referee.ts";
 import type { History, Session } from "./session.ts";
 import type { Stage } from "./stage.ts";
@@ -65,7 +65,7 @@ export class Referee {
       const fate = this.fates.get(outcome.messageId ?? "");
       this.stage.count(`reported ${outcome.delivery}`);
       if (!fate) continue;
-      this.#told(outcome as Verdict);
+      this.#told(outcome as Receipt);
       this.cancelled(fate.id, cancellation);
       if (isAccepted(outcome)) this.compactions.accepted(sender, fate, outcome);
     }
@@ -124,7 +124,7 @@ export class Referee {
     return fate.cancelTried || [...this.fates.values()].some(replaces);
   }
 
-  #told({ messageId, delivery }: Pick<Verdict, "messageId" | "delivery">): void {
+  #told({ messageId, delivery }: Pick<Receipt, "messageId" | "delivery">): void {
     const fate = this.fates.get(messageId) as Fate;
     if (isAccepted({ delivery })) fate.accepted = true;
     if (delivery === "failed") fate.refused = true;

@@ -1,11 +1,11 @@
 /** A participant in a process of its own: the real conversation code, with its history in a file. */
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { systemClock } from "../../broker/clock.ts";
-import { dialer } from "../../broker/dial.ts";
+import { dialer } from "../../broker/client/dial.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import { isAccepted } from "../../conversation/intent.ts";
+import { systemClock } from "../../lib/clock.ts";
 import { HistoryFile, readHistory } from "./history-file.ts";
 import type { Order, Progress } from "./member.ts";
 

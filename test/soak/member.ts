@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { PACKAGE_DIR } from "../../broker/package-dir.ts";
+import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { run } from "../support/processes.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { readHistory } from "./history-file.ts";

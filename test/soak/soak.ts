@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { runtimePaths } from "../../broker/paths.ts";
+import { runtimePaths } from "../../broker/process/paths.ts";
 import { Random } from "../simulation/random.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/wait.ts";

@@ -2,8 +2,8 @@
 import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { PACKAGE_DIR } from "../../broker/package-dir.ts";
 import { encodeLine } from "../../broker/store/journal-lines.ts";
+import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { Caller } from "../support/client.ts";
 import { needsProgram, until, useSandbox } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";

@@ -1,7 +1,7 @@
 /** The files in version-1/ were written by a broker that was then killed. Never regenerate them. */
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import type { ChannelFrame } from "../../broker/protocol.ts";
+import type { ChannelFrame } from "../../broker/protocol/types.ts";
 import { World } from "../support/memory/world.ts";
 
 const FIXTURES = new URL("version-1/", import.meta.url);

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { onTestFinished, vi } from "vitest";
-import { systemClock } from "../../broker/clock.ts";
-import { dialer } from "../../broker/dial.ts";
-import type { Identity } from "../../broker/protocol.ts";
+import { dialer } from "../../broker/client/dial.ts";
+import type { Identity } from "../../broker/protocol/types.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import type { Intent, Outcome, Report } from "../../conversation/intent.ts";
 import { NO_STORE } from "../../conversation-history.ts";
+import { systemClock } from "../../lib/clock.ts";
 import type { Incoming, SessionInfo } from "../../types.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { includes, until } from "./wait.ts";

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { CustomMessageComponent, initTheme, type Theme, ToolExecutionComponent } from "@mariozechner/pi-coding-agent";
 import { type Component, CURSOR_MARKER, type TUI } from "@mariozechner/pi-tui";
-import { Signal } from "../../broker/signal.ts";
 import type { Conversation } from "../../conversation/conversation.ts";
 import { Overlay } from "../../extension/terminal/overlay.ts";
+import { Emitter } from "../../lib/emitter.ts";
 import type { Incoming, Message } from "../../types.ts";
 import { type InlineOptions, inlineMessage } from "../../ui/inline-message.ts";
 import type { Peer } from "../../ui/session-list.ts";
@@ -62,7 +62,7 @@ export class Person {
   isOpen = false;
 
   constructor(conversation: Conversation) {
-    const onChange = new Signal<void>();
+    const onChange = new Emitter<void>();
     conversation.inbox.onArrival.listen(() => onChange.emit());
     const notify = (text: string) => void this.notified.push(text);
     this.overlay = new Overlay({ conversation, onChange, guard: (work) => work(), notify }, tui, theme);

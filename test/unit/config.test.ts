@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { agentDirFor, pipeName, runtimePaths } from "../../broker/paths.ts";
+import { agentDirFor, pipeName, runtimePaths } from "../../broker/process/paths.ts";
 import { loadConfig, parseSettings } from "../../config.ts";
 import { useSandbox } from "../support/index.ts";
 

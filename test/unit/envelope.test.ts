@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { batchText, envelope } from "../../conversation/envelope.ts";
-import { rosterText } from "../../conversation/overview-text.ts";
+import { batchText, envelope } from "../../conversation/text/envelope.ts";
+import { rosterText } from "../../conversation/text/overview-text.ts";
 import type { Incoming, Message } from "../../types.ts";
 
 const options = { now: 1000, replyHint: true };

@@ -29,11 +29,11 @@ function loadedBy(entry: string, options = {}): string[] {
 test.each([
   { from: /^(?!extension|ui\/|index\.ts)/, never: /^@mariozechner|^@earendil|^extension[/.]|^ui\// },
   { from: /^(?!cli\/)/, never: /^cli\// },
-  { from: /^(?!broker\/)/, never: /^broker\/(core\/|peers\/(?!protocol|checks))/ },
+  { from: /^(?!broker\/)/, never: /^broker\/(core\/|links\/(?!protocol|checks))/ },
   { from: /^broker\//, never: /^(conversation|federation|reply-tracker|message-results|project-agent)/ },
   {
     from: /^broker\/core\//,
-    never: /^broker\/(peers|client|server|dial|spawn|wire)|^node:(fs|net|child_process|timers)/,
+    never: /^broker\/(links|client|server|dial|spawn|wire)|^node:(fs|net|child_process|timers)/,
   },
   { from: /^ui\//, never: /^broker\/(client|dial)/ },
 ])("no file matching $from imports $never", ({ from, never }) => {
@@ -50,12 +50,12 @@ test("Pi's start-up waits for few files, and a session never loads the broker or
   const inSession = loadedBy("extension/parts.ts", { lazy: false });
   expect(inSession).toContain("broker/client.ts");
   expect(
-    [...atStart, ...inSession].filter((name) => /^broker\/(core|peers|store)\/|fs-native|typebox/.test(name)),
+    [...atStart, ...inSession].filter((name) => /^broker\/(core|links|store)\/|fs-native|typebox/.test(name)),
   ).toEqual([]);
 });
 
 test("the broker needs no package but its two dependencies, and starts without federation", () => {
   const loaded = loadedBy("broker/broker.ts");
   expect(loaded.filter((name) => !name.endsWith(".ts") && !name.startsWith("node:"))).toEqual(["fs-native-extensions"]);
-  expect(loaded.filter((name) => name.startsWith("broker/peers/"))).toEqual([]);
+  expect(loaded.filter((name) => name.startsWith("broker/links/"))).toEqual([]);
 });

@@ -1,6 +1,6 @@
-import { Switchboard } from "../../../broker/core/switchboard.ts";
-import { Peers } from "../../../broker/peers/peers.ts";
-import type { Dial } from "../../../broker/protocol.ts";
+import { Broker } from "../../../broker/core/broker.ts";
+import { Links } from "../../../broker/links/links.ts";
+import type { Dial } from "../../../broker/protocol/types.ts";
 import { FakeClock } from "./clock.ts";
 import { MemoryDisk } from "./disk.ts";
 import { Pipe } from "./pipe.ts";
@@ -11,7 +11,7 @@ export class MemoryBroker {
   readonly logged: string[] = [];
   /** Set this to make dialling fail. */
   unreachable: string | undefined;
-  #running: { board: Switchboard; pipes: Pipe[]; clock: { kill(): void } } | undefined;
+  #running: { board: Broker; pipes: Pipe[]; clock: { kill(): void } } | undefined;
   #ids = 0;
 
   constructor(readonly clock = new FakeClock()) {}
@@ -20,7 +20,7 @@ export class MemoryBroker {
     return this.#running !== undefined;
   }
 
-  get board(): Switchboard {
+  get board(): Broker {
     return this.#start().board;
   }
 
@@ -61,12 +61,12 @@ export class MemoryBroker {
   #start() {
     if (!this.#running) {
       const clock = this.clock.forProcess();
-      const board = new Switchboard(
+      const board = new Broker(
         { clock, disk: this.disk, newId: () => `b${++this.#ids}`, log: (text) => this.logged.push(text) },
         {
           about: { pid: 1, version: "0.0.0", sourceSnapshot: "memory" },
           onStop: () => this.stop(),
-          loadFederation: (board) => new Peers(board),
+          loadFederation: (board) => new Links(board),
         },
       );
       this.#running = { board, pipes: [], clock };

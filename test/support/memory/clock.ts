@@ -1,5 +1,5 @@
 import { setImmediate as promisesSettled } from "node:timers/promises";
-import type { Clock } from "../../../broker/clock.ts";
+import type { Clock } from "../../../lib/clock.ts";
 
 /** Time that moves only when a test moves it. */
 export class FakeClock implements Clock {

@@ -1,4 +1,4 @@
-import type { Identity, Presence } from "../../../broker/protocol.ts";
+import type { Identity, Presence } from "../../../broker/protocol/types.ts";
 import { type Config, loadConfig } from "../../../config.ts";
 import { Conversation } from "../../../conversation/conversation.ts";
 import type { Intent, Outcome, Report } from "../../../conversation/intent.ts";

@@ -1,0 +1,156 @@
+import { Alarm, type Clock } from "../../lib/clock.ts";
+import { parseObject } from "../../lib/json.ts";
+import { ParleyError, type Refusal, refusalOf } from "../../types.ts";
+import type { BrokerFrame, Dial, Frame, Receiver, Transport } from "../protocol/types.ts";
+import { Heartbeat, type Liveness } from "./heartbeat.ts";
+
+const REDIAL_MS = [0, 100, 250, 1000, 2000, 5000];
+const REGISTER_WITHIN_MS = 10_000;
+/** A connection that lasted this long ends the back-off. */
+const STEADY_MS = 1000;
+const CLOSE_WITHIN_MS = 250;
+/** No request has this ID, so the answer to a probe is only a sign of life. */
+const PROBE = JSON.stringify({ type: "ping", requestId: 0 } satisfies Frame);
+
+export type Registered = Extract<BrokerFrame, { type: "registered" }>;
+
+export interface ConnectionOptions {
+  clock: Clock;
+  dial: Dial;
+  liveness: Liveness;
+}
+
+export interface ConnectionListener {
+  /** May throw, which fails this attempt. */
+  registration(): Frame<"register">;
+  up(frame: Registered): void;
+  frame(frame: BrokerFrame): void;
+  /** With a refusal, no broker could be had. Without one, a connection was lost and the next may well work. */
+  down(refusal?: Refusal): void;
+}
+
+interface Attempt {
+  transport?: Transport;
+  upAt?: number;
+  onClosed?: () => void;
+}
+
+/** A registered connection to the broker, dialled again whenever it is lost. */
+export class BrokerConnection {
+  private attempt: Attempt | undefined;
+  private failures = 0;
+  private readonly lifetime = new AbortController();
+  private readonly redial: Alarm;
+  private readonly registerDeadline: Alarm;
+  private readonly heartbeat: Heartbeat;
+
+  constructor(
+    private readonly options: ConnectionOptions,
+    private readonly listener: ConnectionListener,
+  ) {
+    const { clock, liveness } = options;
+    const silent = (): void =>
+      this.drop(this.attempt, { code: "E_NOT_CONNECTED", reason: "The parley broker does not answer." });
+    this.redial = new Alarm(clock, () => this.connect());
+    this.registerDeadline = new Alarm(clock, silent);
+    this.heartbeat = new Heartbeat(
+      clock,
+      liveness,
+      () => this.send(PROBE),
+      () => this.drop(this.attempt),
+    );
+  }
+
+  get isUp(): boolean {
+    return this.attempt?.upAt !== undefined;
+  }
+
+  get hasEnded(): boolean {
+    return this.lifetime.signal.aborted;
+  }
+
+  /** Dials now, unless an attempt is under way. */
+  connect(): void {
+    if (this.attempt || this.hasEnded) return;
+    this.redial.clear();
+    const attempt: Attempt = {};
+    this.attempt = attempt;
+    this.register(attempt).catch((error) => this.drop(attempt, refusalOf(error, "E_NOT_CONNECTED")));
+  }
+
+  send(frame: string): void {
+    if (this.isUp) this.attempt?.transport?.send(frame);
+  }
+
+  /** Resolves when the broker has read what was sent, or shortly after. */
+  async close(): Promise<void> {
+    const { attempt } = this;
+    this.lifetime.abort();
+    this.hangUp();
+    if (attempt?.upAt === undefined) return;
+    await new Promise<void>((resolve) => {
+      const cancel = this.options.clock.after(CLOSE_WITHIN_MS, resolve);
+      attempt.onClosed = () => {
+        cancel();
+        resolve();
+      };
+    });
+  }
+
+  private async register(attempt: Attempt): Promise<void> {
+    const receiver: Receiver = {
+      receive: (text) => this.receive(attempt, text),
+      malformed: (reason) => this.drop(attempt, { code: "E_PROTOCOL", reason }),
+      closed: () => {
+        this.drop(attempt);
+        attempt.onClosed?.();
+      },
+    };
+    const { transport, secret } = await this.options.dial(receiver, this.lifetime.signal);
+    if (this.attempt !== attempt) return transport.close();
+    attempt.transport = transport;
+    this.registerDeadline.set(REGISTER_WITHIN_MS);
+    transport.send(JSON.stringify({ ...this.listener.registration(), secret }));
+  }
+
+  private receive(attempt: Attempt, text: string): void {
+    if (this.attempt !== attempt) return;
+    this.heartbeat.heard();
+    try {
+      const frame = parseObject(text) as BrokerFrame | undefined;
+      if (!frame) throw new ParleyError("E_PROTOCOL", "The broker sent something that is not a frame.");
+      if (frame.type === "error")
+        this.drop(attempt, frame.code === "E_NOT_CONNECTED" ? undefined : { code: frame.code, reason: frame.reason });
+      else if (frame.type === "registered") {
+        attempt.upAt = this.options.clock.monotonic();
+        this.registerDeadline.clear();
+        this.heartbeat.start();
+        this.listener.up(frame);
+      } else this.listener.frame(frame);
+    } catch (error) {
+      // This runs in a socket's callback, where an exception would end the host process.
+      this.drop(attempt, refusalOf(error, "E_PROTOCOL"));
+    }
+  }
+
+  private drop(attempt: Attempt | undefined, refusal?: Refusal): void {
+    if (!attempt || this.attempt !== attempt) return;
+    this.hangUp();
+    // Dialling again would evict the newer process, which would then do the same.
+    if (refusal?.code === "E_REPLACED") this.lifetime.abort();
+    else {
+      if (attempt.upAt !== undefined && this.options.clock.monotonic() - attempt.upAt >= STEADY_MS) this.failures = 0;
+      this.redial.set(REDIAL_MS[Math.min(this.failures++, REDIAL_MS.length - 1)] as number);
+    }
+    this.listener.down(refusal);
+  }
+
+  private hangUp(): void {
+    const transport = this.attempt?.transport;
+    this.attempt = undefined;
+    this.redial.clear();
+    this.registerDeadline.clear();
+    this.heartbeat.stop();
+    transport?.close();
+  }
+}

@@ -1,0 +1,136 @@
+/** Every frame of federation, stated once. As with the clients' frames, only its types and generated checks are used. */
+import { type TSchema, Type } from "@sinclair/typebox";
+import { label, Provenance, secret, sessionId, token } from "../protocol/frames.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { count, flag, oneOf, optional, strict, text } from "../protocol/schema.ts";
+import { LINK_LIMITS } from "./limits.ts";
+
+const alias = Type.String({ pattern: "^[a-z0-9]([a-z0-9-]{0,62}[a-z0-9])?$" });
+const originId = Type.String({ pattern: "^(?=.{1,96}$)[a-z0-9._-]+(:[a-z0-9._-]+)+$" });
+/** Names one incarnation of a broker, a session's runtime or a link. */
+const epoch = Type.String({ pattern: "^[\\w-]{1,64}$" });
+const qualifiedId = Type.String({ pattern: "^oqm1\\.[\\w-]{1,8192}$" });
+const scopeId = Type.Union([label, Type.Null()]);
+const origin = strict({ id: originId, label: optional(text(80)) });
+const perScope = { minItems: 1, maxItems: LINK_LIMITS.scopeBindings };
+const perRoster = { maxItems: LIMITS.sessions };
+
+const terms = strict({
+  secret,
+  linkId: epoch,
+  localOrigin: origin,
+  remoteOrigin: origin,
+  scopeBindings: Type.Array(
+    strict({ localScopeId: scopeId, localScopeAlias: alias, remoteScopeAlias: alias }),
+    perScope,
+  ),
+});
+
+const hello = strict({
+  protocol: count,
+  linkId: epoch,
+  from: originId,
+  to: originId,
+  epoch,
+  features: Type.Array(label, { maxItems: 64 }),
+  scopes: Type.Array(strict({ from: alias, to: alias }), perScope),
+});
+
+/** A session of the broker that sends the frame, under that broker's alias for its scope. */
+const session = { scope: alias, id: sessionId };
+
+export const Row = strict({
+  ...session,
+  endpoint: epoch,
+  name: text(LIMITS.nameLength),
+  cwd: Type.String({ maxLength: LINK_LIMITS.pathLength }),
+  model: label,
+  pid: count,
+  startedAt: count,
+  lastActivity: count,
+  runtimeFallbackAlias: flag,
+  description: optional(text(LIMITS.descriptionLength)),
+  status: optional(label),
+  contextPct: optional(Type.Number({ minimum: 0 })),
+  contextTokens: optional(count),
+  contextWindow: optional(count),
+  advertised: flag,
+  /** Its client can hold a conversation across a link. */
+  conversation: flag,
+  /** A one-time command, which can be answered but is never listed. */
+  transient: flag,
+});
+
+export const PEER_FRAMES = {
+  // Between the controller and one broker.
+  broker_list_scopes: strict({ secret }),
+  broker_scopes: strict({
+    origin: strict({ id: originId }),
+    scopes: Type.Array(strict({ scopeId, liveSessions: count }), { maxItems: LINK_LIMITS.listedScopes }),
+  }),
+  bridge_attach: terms,
+  broker_accept_peer: terms,
+  broker_prepared: strict({}),
+
+  // Between the two brokers.
+  peer_hello: hello,
+  peer_hello_ack: hello,
+  peer_ready: strict({}),
+  peer_ping: strict({}),
+  peer_pong: strict({}),
+  /** The last frame of a broker that ends the link for a reason. */
+  error: strict({ code: Type.String({ pattern: "^E_[A-Z_]{1,40}$" }) }),
+  peer_roster_snapshot: strict({ epoch, sequence: count, rows: Type.Array(Row, perRoster) }),
+  peer_roster_delta: strict({
+    epoch,
+    sequence: count,
+    rows: Type.Array(Row, perRoster),
+    left: Type.Array(strict(session), perRoster),
+  }),
+  peer_roster_resync: strict({}),
+  peer_send: strict({
+    attempt: count,
+    from: strict({ ...session, endpoint: epoch }),
+    to: strict({ id: sessionId, endpoint: optional(epoch) }),
+    /** The author's own ID for the message. The rest of its qualified ID follows from the link and `from`. */
+    nonce: token,
+    kind: oneOf("note", "ask", "answer"),
+    text: Type.String(),
+    replyTo: optional(qualifiedId),
+    retryOf: optional(qualifiedId),
+    /** How long the asker blocks. The two machines' clocks need not agree. */
+    waitMs: optional(Type.Integer({ minimum: 0, maximum: 2 ** 31 })),
+    provenance: optional(Provenance),
+  }),
+  /** An outcome that is an error code says that the message was refused before it was stored. */
+  peer_send_result: strict({
+    attempt: count,
+    outcome: oneOf(
+      "delivered",
+      "queued",
+      "unknown",
+      "E_MAILBOX_FULL",
+      "E_NOT_CONNECTED",
+      "E_REPLY_TARGET",
+      "E_SEND_UNSUPPORTED",
+      "E_STORAGE",
+      "E_TARGET_DISCONNECTED",
+      "E_TARGET_REBOUND",
+    ),
+    resting: flag,
+  }),
+  peer_ask_state: strict({
+    /** The asked session. */
+    by: strict(session),
+    messageId: qualifiedId,
+    state: oneOf("shown", "reminded", "unanswered"),
+  }),
+  /** The asker is blocked on this question. `token` stands for the question that the search began at. */
+  peer_ring_probe: strict({
+    by: strict(session),
+    messageId: qualifiedId,
+    token: epoch,
+    hops: Type.Integer({ minimum: 1, maximum: LINK_LIMITS.ringHops }),
+  }),
+  peer_withdraw: strict({ by: strict(session), messageId: qualifiedId }),
+} satisfies Record<string, TSchema>;

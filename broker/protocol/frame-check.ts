@@ -1,0 +1,34 @@
+import { isObject, type JsonObject } from "../../lib/json.ts";
+import { oneLine } from "../../lib/text.ts";
+
+type Check = ((value: unknown) => boolean) | ObjectCheck;
+
+interface ObjectCheck {
+  required: string[];
+  fields: Map<string, Check>;
+}
+
+/** What is wrong with a frame, by the generated `checks`; undefined for a good one. */
+export function frameProblem(checks: unknown, frame: JsonObject): string | undefined {
+  if (typeof frame.type !== "string") return "type is missing or is not text";
+  const check = (checks as Map<string, ObjectCheck>).get(frame.type);
+  return check ? objectProblem(check, frame, "type") : `"${oneLine(frame.type, 40)}" is not a frame type`;
+}
+
+function objectProblem(check: ObjectCheck, value: JsonObject, checkedAlready?: string): string | undefined {
+  for (const name of check.required) if (value[name] === undefined) return `${name} is missing`;
+  for (const name in value) {
+    if (name === checkedAlready) continue;
+    const field = check.fields.get(name);
+    const item = value[name];
+    if (!field) return `${oneLine(name, 40)} is not a known field`;
+    if (typeof field === "function") {
+      if (!field(item)) return `${name} has the wrong type, form or size`;
+    } else {
+      if (!isObject(item)) return `${name} is not an object`;
+      const problem = objectProblem(field, item);
+      if (problem) return `${name}.${problem}`;
+    }
+  }
+  return undefined;
+}
