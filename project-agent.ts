@@ -1,18 +1,35 @@
 import { spawn } from "node:child_process";
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { expandPath } from "./broker/process/paths.ts";
+import { existsSync, statSync } from "node:fs";
+import type { ParleyClient } from "./broker/client.ts";
 import { quoteName } from "./broker/protocol/names.ts";
-import type { Conversation } from "./conversation/conversation.ts";
-import { isAccepted } from "./conversation/intent.ts";
 import { unlessAborted, within } from "./lib/async.ts";
+import type { Clock } from "./lib/clock.ts";
 import { errorText, oneLine } from "./lib/text.ts";
-import type { SessionInfo } from "./types.ts";
+import type { Receipt, SessionInfo } from "./types.ts";
+
+export { canonicalDirectory } from "./lib/user-path.ts";
 
 export const PROJECT_LAUNCH_NAMESPACE = "pi-parley/project-launch-v1";
 const CONFIGURED_COMMAND = "configured-command";
 const ROOT_VARIABLE = "PI_PARLEY_PROJECT_ROOT";
 const WATCH_COMMAND_MS = 1000;
 const REGISTER_WITHIN_MS = 20_000;
+
+/** What a launch uses of the participant that asks for it. */
+export interface LaunchContext {
+  client: Pick<ParleyClient, "id" | "connected" | "onConnection" | "request" | "watchRoster">;
+  clock: Clock;
+  config: { projectLauncher?: string; piCommand: string };
+  /** Aborted when the participant closes. */
+  signal: AbortSignal;
+  /** Sends the launch request to a provider session. */
+  deliver(note: {
+    kind: "note";
+    to: { id: string; liveOnly: true };
+    text: string;
+    signal?: AbortSignal;
+  }): Promise<{ outcomes: Pick<Receipt, "delivery" | "reason">[] }>;
+}
 
 export interface LaunchRequest {
   root: string;
@@ -32,15 +49,9 @@ export interface LaunchReport {
   problem?: string;
 }
 
-/** The form in which sessions publish directories and targets name them, so that equal ones compare equal. */
-export function canonicalDirectory(path: string, cwd: string): string {
-  const absolute = expandPath(path, cwd);
-  return existsSync(absolute) ? realpathSync.native(absolute) : absolute;
-}
-
 /** Asks a provider session, or else the configured command, to start Pi in `root`, and waits for it to join. */
-export async function launchProject(conversation: Conversation, request: LaunchRequest): Promise<LaunchReport> {
-  const { client, config } = conversation;
+export async function launchProject(context: LaunchContext, request: LaunchRequest): Promise<LaunchReport> {
+  const { client, config } = context;
   const { root, signal } = request;
   const notStarted = (problem: string): LaunchReport => ({ root, outcome: "not-started", problem });
   if (!existsSync(root) || !statSync(root).isDirectory()) return notStarted(`${oneLine(root)} is not a directory.`);
@@ -54,33 +65,33 @@ export async function launchProject(conversation: Conversation, request: LaunchR
     .sort((a, b) => a.startedAt - b.startedAt || a.id.localeCompare(b.id));
 
   let report: LaunchReport;
-  if (provider) report = await askProvider(conversation, provider, request);
-  else if (config.projectLauncher) report = await runCommand(conversation, config.projectLauncher, root);
+  if (provider) report = await askProvider(context, provider, request);
+  else if (config.projectLauncher) report = await runCommand(context.clock, config.projectLauncher, root);
   else
     return notStarted(
       "No session is there, and no launcher is set up. The user can start Pi there, or set projectLauncher in parley's config.",
     );
   if (report.outcome === "not-started") return report;
-  return { ...report, ...(await awaitNewcomer(conversation, request, new Set(before.map(({ id }) => id)))) };
+  return { ...report, ...(await awaitNewcomer(context, request, new Set(before.map(({ id }) => id)))) };
 }
 
 async function askProvider(
-  conversation: Conversation,
+  context: LaunchContext,
   provider: SessionInfo,
   { root, focus, signal }: LaunchRequest,
 ): Promise<LaunchReport> {
   const text = JSON.stringify({
     type: "pi-parley/project-launch-request",
     root,
-    command: conversation.config.piCommand,
+    command: context.config.piCommand,
     focus,
   });
   const {
     outcomes: [sent],
-  } = await conversation.deliver({ kind: "note", to: { id: provider.id, liveOnly: true }, text, signal });
+  } = await context.deliver({ kind: "note", to: { id: provider.id, liveOnly: true }, text, signal });
   const launcher = provider.name ?? provider.id;
   if (sent?.delivery !== "failed")
-    return { root, launcher, outcome: sent && isAccepted(sent) ? "request-accepted" : "unknown" };
+    return { root, launcher, outcome: sent && sent.delivery !== "unknown" ? "request-accepted" : "unknown" };
   return {
     root,
     launcher,
@@ -107,7 +118,7 @@ export function launcherCommandLine(template: string, platform = process.platfor
   });
 }
 
-async function runCommand({ clock }: Conversation, template: string, root: string): Promise<LaunchReport> {
+async function runCommand(clock: Clock, template: string, root: string): Promise<LaunchReport> {
   const running = new Promise<void>((resolve, reject) => {
     const child = spawn(launcherCommandLine(template), {
       shell: true,
@@ -132,11 +143,11 @@ async function runCommand({ clock }: Conversation, template: string, root: strin
 }
 
 async function awaitNewcomer(
-  conversation: Conversation,
+  context: LaunchContext,
   { root, signal }: LaunchRequest,
   known: Set<string>,
 ): Promise<Pick<LaunchReport, "session" | "problem">> {
-  const { client, clock } = conversation;
+  const { client, clock } = context;
   const isNewcomer = ({ id, cwd, federation }: SessionInfo): boolean => cwd === root && !federation && !known.has(id);
   const stops: (() => void)[] = [];
   const arriving = new Promise<SessionInfo[]>((resolve, reject) => {
@@ -155,7 +166,7 @@ async function awaitNewcomer(
   const mayYetStart =
     "It may still be starting. Check with list-cwd before launching again, which could open a second one.";
   try {
-    const arrivals = await unlessAborted(conversation.signal, unlessAborted(signal, arriving));
+    const arrivals = await unlessAborted(context.signal, unlessAborted(signal, arriving));
     if (arrivals?.length === 1) return { session: arrivals[0] };
     if (!arrivals?.length)
       return {

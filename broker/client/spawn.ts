@@ -1,6 +1,5 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import type { Config } from "../../config.ts";
 import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import type { RuntimePaths } from "../process/paths.ts";
 import { READY_LINE } from "../protocol/types.ts";
@@ -8,7 +7,11 @@ import { READY_LINE } from "../protocol/types.ts";
 const START_WITHIN_MS = 30_000;
 const MAX_OUTPUT_KEPT = 2000;
 
-export type BrokerLaunch = Pick<Config, "brokerCommand" | "brokerArgs">;
+/** The two settings that say how a broker is started. */
+export interface BrokerLaunch {
+  brokerCommand: string;
+  brokerArgs: string[];
+}
 
 export const INSTALL_ADVICE = `Parley's dependencies are missing or broken: run "npm install" in ${PACKAGE_DIR}.`;
 

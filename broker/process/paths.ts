@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { homedir } from "node:os";
-import { join, resolve, win32 } from "node:path";
+import { join, win32 } from "node:path";
+import { expandPath } from "../../lib/user-path.ts";
 
 export const RUNTIME_DIR_NAME = "parley";
 export const SOCKET_NAME = "broker.sock";
@@ -21,10 +22,7 @@ export interface RuntimePaths {
   state: string;
 }
 
-/** A path as a person or a model types it: perhaps relative, perhaps starting with `~`. */
-export function expandPath(path: string, cwd: string, home = homedir()): string {
-  return resolve(cwd, /^~($|[/\\])/.test(path) ? home + path.slice(1) : path);
-}
+export { expandPath };
 
 export function agentDirFor(env: NodeJS.ProcessEnv, cwd = process.cwd(), home = homedir()): string {
   return expandPath(env.PI_CODING_AGENT_DIR?.trim() || "~/.pi/agent", cwd, home);
