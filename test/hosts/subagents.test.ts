@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { CHECKOUT, installOnce } from "../support/cache.ts";
 import { after, Gate, HOST, parley, until, useSandbox } from "../support/index.ts";
 
-const RELEASES: Record<string, string> = { "0.85.1": "0.49.0", "1.11.0": "0.88.1" };
+const RELEASES: Record<string, string> = { "0.85.1": "0.49.0", "1.12.0": "0.88.1" };
 const release = RELEASES[HOST];
 
 const agent = (name: string, more = "") => `---

@@ -12,6 +12,14 @@ export default function companion(pi: ExtensionAPI): void {
 
   pi.registerCommand("test-reload", { description: "Reload extensions", handler: (_args, ctx) => ctx.reload() });
 
+  pi.registerCommand("test-tree", {
+    description: "Go to an entry, as /tree does",
+    handler: async (args, ctx) => {
+      const [entryId = "", summarize] = args.split(" ");
+      await ctx.navigateTree(entryId, { summarize: summarize === "summarize" });
+    },
+  });
+
   pi.registerTool({
     name: "hold",
     label: "Hold",

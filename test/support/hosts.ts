@@ -11,12 +11,21 @@ export const DEFAULT_HOST = "0.73.1";
 export const HOSTS: Record<string, { distribution: string; pinnedSiblings?: string[] }> = {
   "0.73.1": { distribution: UPSTREAM },
   "0.80.3": { distribution: FORK, pinnedSiblings: ["pi-agent-core", "pi-ai", "pi-tui"] },
+  "0.82.1": { distribution: FORK },
   "0.85.1": { distribution: FORK },
-  "1.11.0": { distribution: FORK },
+  "1.12.0": { distribution: FORK },
 };
 
 /** The version of Pi that this run tests, for cases where hosts differ. */
 export const HOST = process.env.PARLEY_TEST_HOST || DEFAULT_HOST;
+
+export function hostIsAtLeast(version: string): boolean {
+  return isAtLeast(HOST, version);
+}
+
+function isAtLeast(version: string, least: string): boolean {
+  return version.localeCompare(least, "en", { numeric: true }) >= 0;
+}
 
 export interface Host {
   /** The executable and leading arguments that start Pi. */
@@ -46,7 +55,7 @@ function hostIn(nodeModules: string, distribution: string, node: string): Host {
 }
 
 async function nodeForForks(): Promise<string> {
-  const newEnough = (version: string): boolean => version.localeCompare("v22.19.0", "en", { numeric: true }) >= 0;
+  const newEnough = (version: string): boolean => isAtLeast(version, "v22.19.0");
   if (newEnough(process.version)) return process.execPath;
   const node = process.env.PARLEY_TEST_NODE;
   const version = node ? (await run(node, ["--version"])).trim() : process.version;

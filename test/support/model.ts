@@ -11,13 +11,29 @@ export interface ToolCall {
   id?: string;
 }
 
-/** Text, tool calls, or the long form: `error` is an HTTP 400, and `tokens` is the context size to report. */
-export type Answer =
-  string | ToolCall | ToolCall[] | { text?: string; calls?: ToolCall[]; tokens?: number; error?: string };
+interface LongAnswer {
+  text?: string;
+  calls?: ToolCall[];
+  /** The context size to report. */
+  tokens?: number;
+  /** Fails the request with this message. */
+  error?: string;
+  /** The HTTP status of an error. Default: 400. */
+  status?: number;
+  /** The provider's code for an error. */
+  code?: string;
+}
+
+export type Answer = string | ToolCall | ToolCall[] | LongAnswer;
 export type Step = Answer | ((request: ModelRequest) => Step | Promise<Step>);
 
 interface ChatBody {
-  messages: { role: string; content: string | { text?: string }[] | null; tool_call_id?: string }[];
+  messages: {
+    role: string;
+    content: string | { text?: string }[] | null;
+    tool_call_id?: string;
+    tool_calls?: { id: string; function: { name: string; arguments: string } }[];
+  }[];
   tools?: { function: { name: string; description: string; parameters: object } }[];
 }
 
@@ -28,8 +44,34 @@ export interface ModelRequest {
   text: string;
   /** The text of the messages since the model last spoke. */
   news: string;
+  /** Whether Pi asks for a summary, as it does to compact. */
+  isSummary: boolean;
+  /** The size of the request. Counted only by a model that has a window. */
+  tokens?: number;
+  /** `overflowed`: refused as too large. `abandoned`: Pi hung up before the answer. */
+  outcome: "pending" | "answered" | "failed" | "overflowed" | "abandoned";
   /** A URL that answers once the gate is open. */
   urlOf(gate: Gate): string;
+}
+
+export type Tokeniser = (text: string) => number;
+
+export const TOKENISERS = {
+  /** English prose, and Pi's own estimate: four characters a token. */
+  prose: (text) => Math.ceil(text.length / 4),
+  /** Everything at two bytes a token, as logs and hashes come out. */
+  dense: (text) => Math.ceil(Buffer.byteLength(text) / 2),
+  /** By content: long words with digits in them, and anything outside ASCII, cost two bytes a token. */
+  mixed: (text) => {
+    const dense = (text.match(/(?=[a-z]*\d)[a-z\d]{8,}|[^\0-\x7f]+/gi) ?? []).join("");
+    return Math.ceil((text.length - dense.length) / 4 + Buffer.byteLength(dense) / 2);
+  },
+} satisfies Record<string, Tokeniser>;
+
+/** What a request pays for: the messages, the arguments of earlier calls, and the tool definitions. */
+export function billedText({ body, text }: ModelRequest): string {
+  const calls = body.messages.flatMap(({ tool_calls = [] }) => tool_calls.map((call) => call.function.arguments));
+  return [text, ...calls, JSON.stringify(body.tools ?? [])].join("\n");
 }
 
 export function parley(args: object): ToolCall {
@@ -53,6 +95,9 @@ export class ScriptedModel {
   otherwise: Step = "ok";
   /** Taken for every request to summarise. These use up no script, as one compaction can make two. */
   compaction: Step = "A summary.";
+  /** With a window, the model reports each request's tokens as usage, and refuses one that has more. */
+  window: number | undefined;
+  tokeniser: Tokeniser = TOKENISERS.prose;
   readonly #steps: Step[] = [];
   readonly #cues: { applies: (request: ModelRequest) => boolean; step: Step }[] = [];
 
@@ -71,15 +116,37 @@ export class ScriptedModel {
     return until(() => this.requests.find(({ text }) => includes(text, pattern)), `the model to see ${pattern}`);
   }
 
+  /** Waits for the first request with this text that the model answered. A summariser does not count. */
+  read(pattern: string | RegExp): Promise<ModelRequest> {
+    const holdsIt = ({ text, outcome, isSummary }: ModelRequest): boolean =>
+      outcome === "answered" && !isSummary && includes(text, pattern);
+    return until(() => this.requests.find(holdsIt), `the model to read ${pattern}`);
+  }
+
+  /** The requests that were refused as too large. */
+  get overflows(): ModelRequest[] {
+    return this.requests.filter(({ outcome }) => outcome === "overflowed");
+  }
+
   async answer(request: ModelRequest): Promise<Answer> {
     this.requests.push(request);
+    if (this.window !== undefined) {
+      request.tokens = this.tokeniser(billedText(request));
+      if (request.tokens > this.window) {
+        request.outcome = "overflowed";
+        return {
+          error: `This model's maximum context length is ${this.window} tokens. The request has ${request.tokens}.`,
+          code: "context_length_exceeded",
+        };
+      }
+    }
     let step = this.#stepFor(request);
     while (typeof step === "function") step = await step(request);
     return step;
   }
 
   #stepFor(request: ModelRequest): Step {
-    if (request.text.startsWith("You are a context summarization assistant")) return this.compaction;
+    if (request.isSummary) return this.compaction;
     const index = this.#cues.findIndex(({ applies }) => applies(request));
     const cue = index < 0 ? undefined : this.#cues.splice(index, 1)[0];
     return cue?.step ?? this.#steps.shift() ?? this.otherwise;
@@ -128,16 +195,22 @@ export class ModelServer {
     const body = (await json(request)) as ChatBody;
     if (!model) throw new Error("A request came with an API key that selects no model");
     const lastSpoke = body.messages.findLastIndex(({ role }) => role === "assistant");
-    const answer = await model.answer({
+    const texts = body.messages.map(({ content }) => textOf(content));
+    const asked: ModelRequest = {
       body,
-      text: body.messages.map(({ content }) => textOf(content)).join("\n"),
-      news: body.messages
-        .slice(Math.max(lastSpoke, 0) + 1)
-        .map(({ content }) => textOf(content))
-        .join("\n"),
+      text: texts.join("\n"),
+      news: texts.slice(Math.max(lastSpoke, 0) + 1).join("\n"),
+      isSummary: texts[0]?.startsWith("You are a context summarization assistant") ?? false,
+      outcome: "pending",
       urlOf: (gate) => `${this.url}/${this.#gates.push(gate) - 1}`,
-    });
-    respond(response, answer);
+    };
+    const settle = (outcome: ModelRequest["outcome"]): void => {
+      if (asked.outcome === "pending") asked.outcome = outcome;
+    };
+    response.on("close", () => settle("abandoned"));
+    const answer = longForm(await model.answer(asked));
+    settle(answer.error === undefined ? "answered" : "failed");
+    respond(response, { tokens: asked.tokens, ...answer });
   }
 }
 
@@ -145,15 +218,16 @@ export function textOf(content: string | { text?: string }[] | null): string {
   return typeof content === "string" ? content : (content ?? []).map(({ text }) => text ?? "").join("\n");
 }
 
-function longForm(answer: Answer): Exclude<Answer, string | ToolCall | ToolCall[]> {
+function longForm(answer: Answer): LongAnswer {
   if (typeof answer === "string") return { text: answer };
   return Array.isArray(answer) || "tool" in answer ? { calls: [answer].flat() } : answer;
 }
 
-function respond(response: ServerResponse, answer: Answer): void {
-  const { text, calls, tokens = 100, error } = longForm(answer);
+function respond(response: ServerResponse, { text, calls, tokens = 100, error, status = 400, code }: LongAnswer): void {
   if (error !== undefined) {
-    response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify({ error: { message: error } }));
+    // Providers' SDKs retry a 429 or a 5xx by themselves, unless the server tells them not to.
+    response.writeHead(status, { "content-type": "application/json", "x-should-retry": "false" });
+    response.end(JSON.stringify({ error: { message: error, code } }));
     return;
   }
   const toolCalls = calls?.map(({ tool, args, id = randomUUID() }, index) => ({

@@ -158,6 +158,12 @@ export class Pi extends EventEmitter<{ event: [Json] }> {
     await this.#changeSession("fork", { entryId: messages.at(-1).entryId });
   }
 
+  /** Goes to an entry as /tree does: to just before a prompt or mail, or just after anything else. Default: the latest prompt. */
+  async tree(entryId?: string, { summarize = false } = {}): Promise<void> {
+    const target = entryId ?? (await this.rpc("get_fork_messages")).messages.at(-1).entryId;
+    await this.begin(`/test-tree ${target}${summarize ? " summarize" : ""}`);
+  }
+
   compact(): Promise<Json> {
     return mayBeAbandoned(this.rpc("compact"));
   }
