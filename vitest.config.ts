@@ -14,4 +14,9 @@ export function suite(include: string, exclude: string[] = []): ViteUserConfig {
   });
 }
 
-export default suite("test/**/*.test.ts", ["test/install/**", "test/hosts/**"]);
+export default suite("test/**/*.test.ts", [
+  "test/install/**",
+  "test/hosts/**",
+  "test/agents/hosts/**",
+  "test/windows/**",
+]);
