@@ -15,8 +15,10 @@ export interface Settings {
   confirmSend: boolean;
   inboundTrigger: InboundTrigger;
   replyHint: boolean;
-  /** Runs of nothing but courtesies with one peer before waking for it stops. 0 means no limit. */
+  /** How many rounds of mail with no other work may wake a session, in a pair or a longer loop. 0 means no limit. */
   courtesyLimit: number;
+  /** Whether a new question for the person rings the terminal's own notification. */
+  notify: boolean;
   status?: string;
   stableId?: string;
   projectLauncher?: string;
@@ -30,8 +32,17 @@ export interface Config extends Settings {
   liveness: { intervalMs: number; timeoutMs: number };
   /** What a project launcher is asked to run. */
   piCommand: string;
-  /** Each is a sentence for the person. */
+  /** Mistakes that change what parley does, each as a sentence for the person. */
   problems: string[];
+  /** Keys that were ignored, each as a sentence for the person. */
+  warnings: string[];
+}
+
+interface ParsedSettings {
+  settings: Settings;
+  problems: string[];
+  /** Present if the file has keys that are not settings and can safely be ignored. */
+  unknownKeys?: string[];
 }
 
 const DEFAULTS: Settings = {
@@ -42,11 +53,21 @@ const DEFAULTS: Settings = {
   inboundTrigger: "always",
   replyHint: true,
   courtesyLimit: 8,
+  notify: true,
 };
 
 /** A broken file may have been meant to restrict parley, so it gets the strictest settings. */
 const SAFE: Partial<Settings> = { inboundTrigger: "never", confirmSend: true };
 const IGNORED_KEYS = new Set(["toolvisibility", "$schema"]);
+/** The keys that restrict parley, each with the other words that a person might use for it. */
+const SAFETY_KEYS: [key: keyof Settings, synonyms: RegExp][] = [
+  ["enabled", /^(is|parley)?(en|dis)abled?(parley)?$/],
+  ["inboundTrigger", /inbound|trigger/],
+  ["confirmSend", /confirm/],
+];
+/** JSON has no comments, so people write a note, or switch a key off, with one of these marks. */
+const COMMENT_KEY = /^\s*(\/\/|#|_|\$comment)/;
+const MAX_TYPOS = 2;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Returns the value, undefined for one that counts as unset, or throws what the value should have been. */
@@ -66,6 +87,7 @@ const READERS: { [K in keyof Settings]-?: Reader<Settings[K]> } = {
   enabled: flag,
   confirmSend: flag,
   replyHint: flag,
+  notify: flag,
   brokerCommand: text(LIMITS.pathLength),
   brokerArgs: (value) =>
     Array.isArray(value) && value.every((item) => typeof item === "string") ? value : expected("a list of texts"),
@@ -90,10 +112,33 @@ function expected(what: string): never {
   throw new Error(`must be ${what}`);
 }
 
-/** Never throws. With any problem, the valid settings stand except for the two in SAFE. */
-export function parseSettings(bytes: Uint8Array): { settings: Settings; problems: string[] } {
+/** The safety key that an unknown key was probably meant to be, or that was wrongly nested under it. */
+function safetyKeyMeant(written: string, value?: unknown): string | undefined {
+  if (COMMENT_KEY.test(written)) return undefined;
+  const letters = written.toLowerCase().replace(/[^a-z]/g, "");
+  const meant = SAFETY_KEYS.find(
+    ([key, synonyms]) => synonyms.test(letters) || isWithinEdits(letters, key.toLowerCase(), MAX_TYPOS),
+  );
+  const nested = isObject(value) ? Object.keys(value).map((key) => safetyKeyMeant(key)) : [];
+  return meant?.[0] ?? nested.find(Boolean);
+}
+
+/** Whether `edits` insertions, deletions or substitutions can turn `a` into `b`. */
+function isWithinEdits(a: string, b: string, edits: number): boolean {
+  if (a === "" || b === "") return a.length + b.length <= edits;
+  const [restA, restB] = [a.slice(1), b.slice(1)];
+  if (a[0] === b[0]) return isWithinEdits(restA, restB, edits);
+  if (edits === 0) return false;
+  return (
+    isWithinEdits(restA, b, edits - 1) || isWithinEdits(a, restB, edits - 1) || isWithinEdits(restA, restB, edits - 1)
+  );
+}
+
+/** Never throws. With any problem, the valid settings still apply, except for the two in SAFE. */
+export function parseSettings(bytes: Uint8Array): ParsedSettings {
   const found: Record<string, unknown> = {};
   const problems: string[] = [];
+  const unknownKeys: string[] = [];
   try {
     const file: unknown = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
     if (!isObject(file)) throw new Error("it must hold one object, in braces");
@@ -103,7 +148,12 @@ export function parseSettings(bytes: Uint8Array): { settings: Settings; problems
       const key = KEYS.get(folded);
       try {
         if (IGNORED_KEYS.has(folded)) continue;
-        if (!key) throw new Error(`is not a setting (they are ${[...KEYS.values()].join(", ")})`);
+        if (!key) {
+          const meant = safetyKeyMeant(written, value);
+          if (meant) throw new Error(`is not a setting (did you mean "${meant}", at the top level?)`);
+          unknownKeys.push(oneLine(written, 60));
+          continue;
+        }
         if (seen.has(key)) throw new Error("is given twice");
         seen.add(key);
         const read = READERS[key](value);
@@ -115,16 +165,17 @@ export function parseSettings(bytes: Uint8Array): { settings: Settings; problems
   } catch (error) {
     problems.push(`it is not valid JSON in UTF-8: ${oneLine(errorText(error), 200)}`);
   }
-  return { settings: { ...DEFAULTS, ...found, ...(problems.length > 0 ? SAFE : {}) }, problems };
+  const settings = { ...DEFAULTS, ...found, ...(problems.length > 0 ? SAFE : {}) };
+  return unknownKeys.length > 0 ? { settings, problems, unknownKeys } : { settings, problems };
 }
 
 export function loadConfig(env: NodeJS.ProcessEnv = process.env): Config {
   const paths = runtimePaths(agentDirFor(env));
-  const { settings, problems: fileProblems } = readSettings(paths.config);
+  const { settings, problems: fileProblems, unknownKeys } = readSettings(paths.config);
   const problems =
     fileProblems.length > 0
       ? [
-          `${paths.config}: ${fileProblems.join("; ")}. Until that is mended and reloaded, messages start no turns and sends need confirming.`,
+          `${paths.config}: ${fileProblems.join("; ")}. Until that is fixed and reloaded, messages start no turns and sends need confirming.`,
         ]
       : [];
 
@@ -160,10 +211,16 @@ export function loadConfig(env: NodeJS.ProcessEnv = process.env): Config {
     },
     piCommand: env.PI_PARLEY_PI_BIN?.trim() || env.PI_BIN?.trim() || "pi",
     problems,
+    warnings: unknownKeys ? [unknownKeysWarning(paths.config, unknownKeys)] : [],
   };
 }
 
-function readSettings(path: string): ReturnType<typeof parseSettings> {
+function unknownKeysWarning(path: string, keys: string[]): string {
+  const ignored = oneLine(keys.map((key) => `"${key}"`).join(", "), 200);
+  return `${path}: ignored ${ignored}. The settings are ${[...KEYS.values()].join(", ")}.`;
+}
+
+function readSettings(path: string): ParsedSettings {
   try {
     return parseSettings(readFileSync(path));
   } catch (error) {

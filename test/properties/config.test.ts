@@ -13,6 +13,7 @@ const validSettings = fc.record(
     enabled: fc.boolean(),
     confirmSend: fc.boolean(),
     replyHint: fc.boolean(),
+    notify: fc.boolean(),
     brokerCommand: word,
     brokerArgs: fc.array(anyText),
     inboundTrigger: fc.constantFrom("always", "replies", "never"),
@@ -76,10 +77,10 @@ test("any file gives settings that are themselves valid, and problems that are s
   );
   fc.assert(
     fc.property(file, (bytes) => {
-      const { settings, problems } = parseSettings(bytes);
+      const { settings, problems, unknownKeys } = parseSettings(bytes);
       expect(parse(JSON.stringify(settings))).toEqual({ settings, problems: [] });
       if (problems.length > 0) expect(settings).toMatchObject(STRICTEST);
-      expect(problems.join()).not.toMatch(/\p{Cc}/u);
+      expect(`${problems}${unknownKeys}`).not.toMatch(/\p{Cc}/u);
     }),
   );
 });

@@ -16,6 +16,7 @@ const EVERY_KEY = {
   inboundTrigger: "replies",
   replyHint: false,
   courtesyLimit: 3,
+  notify: false,
   status: "on call",
   stableId: "desk",
   projectLauncher: "tmux new-window pi",
@@ -44,6 +45,34 @@ test.each([
   });
 });
 
+test.each([
+  ['{"inbound_trigger":"never"}', "inboundTrigger"],
+  ['{"inbondTriger":"never"}', "inboundTrigger"],
+  ['{"trigger":"never"}', "inboundTrigger"],
+  ['{"parley":{"inboundTrigger":"never"}}', "inboundTrigger"],
+  ['{"comfirmSends":true}', "confirmSend"],
+  ['{"confirm":true}', "confirmSend"],
+  ['{"enabeld":false}', "enabled"],
+  ['{"disabled":true}', "enabled"],
+])("%s was meant to restrict parley, so it gets the safe settings", (text, meant) => {
+  expect(parse(text)).toMatchObject({ settings: SAFE, problems: [expect.stringContaining(`did you mean "${meant}"`)] });
+});
+
+test.each(["//", "_comment", "// inboundTrigger", "replyHnt", "theme", ""])(
+  "the unknown key %j is only a warning",
+  async (key) => {
+    const sandbox = await useSandbox();
+    sandbox.config({ [key]: "a note", status: "on call" });
+    expect(loadConfig(sandbox.env)).toMatchObject({
+      inboundTrigger: "always",
+      confirmSend: false,
+      status: "on call",
+      problems: [],
+      warnings: [expect.stringContaining(`ignored "${key}"`)],
+    });
+  },
+);
+
 test("a valid enabled: false stands beside an invalid value, and toolVisibility is ignored", () => {
   expect(parse('{"enabled":false,"replyHint":3}').settings).toMatchObject({ ...SAFE, enabled: false });
   expect(parse('{"toolVisibility":7}')).toEqual(parse("{}"));
@@ -57,6 +86,7 @@ test("no file gives the defaults, and an unreadable one the safe settings", asyn
     inboundTrigger: "always",
     replyHint: true,
     courtesyLimit: 8,
+    notify: true,
     askTimeoutMs: 600_000,
     liveness: { intervalMs: 30_000, timeoutMs: 5000 },
     problems: [],
