@@ -30,9 +30,23 @@ export interface SessionInfo {
   advertised?: boolean;
   extensions?: ExtensionCapability[];
   federation?: RemoteOrigin;
-  /** The sessions whose answers this one is blocked on. */
-  waitingOn?: { id: string; since: number }[];
+  /** The members that this one is blocked on, in an ask or a watch. */
+  waitingOn?: { id: string; name?: string; since: number }[];
+  /** Absent for a session, except in an overview. */
+  role?: Role;
+  /** The coding agent that hosts the session. */
+  agent?: string;
+  /** The repository's common git directory, which all its worktrees share. */
+  repo?: string;
+  branch?: string;
+  waitingFor?: "person" | "subagent";
+  /** Mail cannot start a turn here. */
+  wakeable?: false;
+  /** The names of the peers whose mail the loop guard has stopped from waking this session. */
+  pausedFor?: string[];
 }
+
+export type Role = "session" | "mailbox" | "transient" | "person";
 
 export interface ExtensionCapability {
   namespace: string;
@@ -52,7 +66,16 @@ export interface RemoteOrigin {
 }
 
 /** The other end of a message. */
-export type Party = Pick<SessionInfo, "id" | "name" | "cwd" | "runtimeFallbackAlias" | "federation">;
+export interface Party {
+  id: string;
+  cwd: string;
+  name?: string;
+  runtimeFallbackAlias?: boolean;
+  federation?: RemoteOrigin;
+  /** Absent for a session. A `transient` is a one-time command, which takes only the answer that it waits for. */
+  role?: Role;
+  supervisorSessionId?: string;
+}
 
 export interface Attachment {
   type: "file" | "snippet" | "context";
@@ -63,7 +86,9 @@ export interface Attachment {
 
 /** Who wrote a message, when it was not the session's model. */
 export type Provenance =
-  | { type: "person" | "script" | "relay" }
+  | { type: "script" | "relay" }
+  /** `typedIn` marks text typed into parley's own prompt on this machine. It never crosses a link. */
+  | { type: "person"; typedIn?: "composer" | "answer" }
   | { type: "extension_outbox"; extensionId: string; extensionName: string; requestId: string };
 
 /**
@@ -84,7 +109,15 @@ export interface Message {
   replyDeadline?: number;
   broadcast?: boolean;
   provenance?: Provenance;
+  /** Absent for normal mail. The recipient decides whether an interrupt is allowed. */
+  urgency?: Urgency;
+  /** How many messages in a row led to this one with no work between them. For the loop guard. */
+  hops?: number;
+  /** The same count, for a chain of questions and answers. */
+  askHops?: number;
 }
+
+export type Urgency = "quiet" | "interrupt";
 
 /** A message as its recipient gets it. */
 export interface Incoming {
@@ -117,6 +150,14 @@ export interface Receipt {
   queuedBecause?: "offline" | "silent";
   /** The recipient has the message, but no longer wakes for this sender's notes. */
   resting?: boolean;
+  /** The message interrupted its reader. */
+  interrupted?: true;
+  /** The recipient has the message, and will start no turn for it. */
+  quiet?: true;
+  /** What a working recipient is doing, and for how long. */
+  busy?: { activity: string; forMs: number };
+  /** Whether the message is only in the recipient's history, or its model has read it. Set by a lookup. */
+  progress?: "stored" | "read";
   code?: ErrorCode;
   reason?: string;
   peerCompaction?: PeerCompaction;
@@ -130,14 +171,37 @@ export type AskState =
   | "received"
   | "shown"
   | "reminded"
+  /** The asked party has stopped, and nothing will start it. */
   | "unanswered"
-  /** The asked session quit. */
+  /** The asked party has gone. */
   | "away"
-  /** The wait closed a ring of waits, and the broker ended it. */
+  /** The wait was part of a deadlock, and the broker ended it. */
   | "ring"
   /** Asked under another ID, before a fork: the answer goes there. */
   | "foreign"
   | "closed";
+
+/** Why a question is not moving. A newer session may report a cause that is not listed here. */
+export type StopCause =
+  // Reported by the asked session, with the state "unanswered".
+  | "ignored"
+  | "sent_note"
+  | "provider_error"
+  | "aborted"
+  | "no_wake"
+  | "no_tool"
+  | "no_model"
+  | "loop_paused"
+  | "context_full"
+  | "new_session"
+  | "blocked_on_asker"
+  // Found by the broker, with the state "away".
+  | "quit"
+  | "killed"
+  | "replaced"
+  | "link_down";
+
+export type WaitingFor = "colleague" | "subagent" | "person";
 
 export type ErrorCode =
   | "E_AMBIGUOUS_TARGET"
@@ -148,6 +212,7 @@ export type ErrorCode =
   | "E_DELIVERY_FAILED"
   | "E_DELIVERY_SUPERSEDED"
   | "E_DELIVERY_UNKNOWN"
+  | "E_INTERNAL"
   | "E_INVALID_MESSAGE"
   | "E_INVALID_NAME"
   | "E_INVALID_REQUEST"

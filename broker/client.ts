@@ -5,6 +5,7 @@ import { type Exchange, PendingRequests } from "./client/pending-requests.ts";
 import {
   type AckStage,
   type AskUpdate,
+  type Attention,
   type BrokerFrame,
   type ChannelFrame,
   FEATURES,
@@ -17,6 +18,8 @@ import {
   type Results,
   type RosterEvent,
   type Target,
+  TEAMWORK,
+  type WatchUpdate,
 } from "./protocol/types.ts";
 
 const MAX_ACKS_PER_STAGE = 1024;
@@ -37,6 +40,7 @@ export class ParleyClient {
   readonly onConnection = new Emitter<void>();
   readonly onMail = new Emitter<Incoming>();
   readonly onAskUpdate = new Emitter<AskUpdate>();
+  readonly onWatchUpdate = new Emitter<WatchUpdate>();
   readonly onChannel = new Emitter<ChannelFrame>();
   /** Those that the broker and this client both support. */
   features: readonly string[] = [];
@@ -45,6 +49,7 @@ export class ParleyClient {
   /** Why the last attempt to connect failed. */
   refusal: Refusal | undefined;
   private readonly onRoster = new Emitter<RosterEvent>();
+  private readonly onAttention = new Emitter<Attention>();
   private readonly connection: BrokerConnection;
   private readonly pending: PendingRequests;
   private acks: Frame<"ack"> | undefined;
@@ -110,7 +115,10 @@ export class ParleyClient {
   }
 
   /** For frames with no answer. They are dropped while disconnected: state again on `onConnection`. */
-  post(frame: Frame<"presence" | "wait" | "subscribe" | "publish" | "commit">): void {
+  post(
+    frame: Frame<"presence" | "wait" | "progress" | "watch" | "unwatch" | "subscribe" | "publish" | "commit">,
+  ): void {
+    this.flushAcks();
     this.connection.send(JSON.stringify(frame));
   }
 
@@ -134,6 +142,16 @@ export class ParleyClient {
     };
   }
 
+  /** The listener gets what needs the person now, after each change, and after each reconnect. */
+  watchAttention(listener: (attention: Attention) => void): () => void {
+    const stop = this.onAttention.listen(listener);
+    this.subscribeToAttention();
+    return () => {
+      stop();
+      if (!this.onAttention.hasListeners) this.subscribeToAttention();
+    };
+  }
+
   /** `returning` asks the broker to hold sends briefly, and to leave askers waiting. */
   close({ returning = false } = {}): Promise<void> {
     this.flushAcks();
@@ -143,6 +161,15 @@ export class ParleyClient {
     this.pending.disconnected();
     this.pending.abandon(CLOSED, () => true);
     return closed;
+  }
+
+  /** A failure means that the connection is down, and `up` subscribes again. */
+  private subscribeToAttention(): void {
+    if (!this.connected) return;
+    this.request("attention", { subscribe: this.onAttention.hasListeners }).then(
+      (attention) => this.onAttention.emit(attention),
+      () => {},
+    );
   }
 
   private begin(key: string | number, exchange: Exchange): void {
@@ -166,6 +193,7 @@ export class ParleyClient {
       type: "register",
       protocol: PROTOCOL_VERSION,
       features: [...FEATURES],
+      requires: [TEAMWORK],
       scope,
       identity,
       presence: this.options.presence(),
@@ -190,6 +218,7 @@ export class ParleyClient {
     }
     if (this.onRoster.hasListeners) this.post({ type: "subscribe", on: true });
     this.pending.connected((frame) => this.connection.send(frame));
+    if (this.onAttention.hasListeners) this.subscribeToAttention();
     this.onConnection.emit();
   }
 
@@ -222,6 +251,12 @@ export class ParleyClient {
       }
       case "ask_update":
         this.onAskUpdate.emit(frame);
+        break;
+      case "watch_update":
+        this.onWatchUpdate.emit(frame);
+        break;
+      case "attention":
+        this.onAttention.emit(frame.attention);
         break;
       case "session_joined":
       case "presence_update":

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, parseObject } from "../../lib/json.ts";
 import { ParleyError, type Refusal, refusalOf } from "../../types.ts";
 import { CHECKS } from "../protocol/checks.generated.ts";
-import { frameProblem } from "../protocol/frame-check.ts";
+import { dropUnknownFields, frameProblem } from "../protocol/frame-check.ts";
 import {
   type BrokerFrame,
   FEATURES,
@@ -59,6 +59,8 @@ export class Connection implements Receiver {
       if (!this.session) this.board.authorize(frame.secret);
       if (!this.session && FEDERATION_OPENERS.includes(frame.type)) return this.handOver(frame);
       const problem = frameProblem(CHECKS, frame);
+      if (!problem && (frame.type === "register" || frame.type === "presence"))
+        dropUnknownFields(CHECKS, frame as Frame);
       if (problem) this.reject(frame, problem);
       else if (this.session) this.serve(this.session, frame as Frame, text);
       else this.greet(frame as Frame);

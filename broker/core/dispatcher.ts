@@ -11,7 +11,15 @@ import type { MessageRecord, Removal, StoredMessage } from "./stored-message.ts"
 /** A connected recipient that has not acknowledged for this long is reported as silent. */
 const SILENCE_MS = 2000;
 const STORAGE_RETRY_MS = 1000;
-const STAGES = ["resting", "received", "shown", "reminded", "unanswered"] as const satisfies AckStage[];
+const STAGES = [
+  "resting",
+  "quiet",
+  "interrupted",
+  "received",
+  "shown",
+  "reminded",
+  "unanswered",
+] as const satisfies AckStage[];
 
 const REMOVED: Record<Removal, Pick<Receipt, "code" | "reason">> = {
   cancelled: { code: "E_DELIVERY_CANCELLED", reason: "It was cancelled before it was delivered." },

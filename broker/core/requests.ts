@@ -1,4 +1,4 @@
-import { type Receipt, refusalOf } from "../../types.ts";
+import { ParleyError, type Receipt, refusalOf } from "../../types.ts";
 import type { Frame, Resolution, Results } from "../protocol/types.ts";
 import { HOLD, isRefusal } from "./addressing.ts";
 import { admit } from "./admission.ts";
@@ -27,6 +27,10 @@ export function serve(session: Session, frame: SessionRequest, text: string): ty
       member.calls.asked(connection, frame.messageId);
       scope.waits.set(member, frame.messageId, frame.blocking);
       scope.waits.restate(member, frame.messageId);
+      return undefined;
+    case "progress":
+    case "watch":
+    case "unwatch":
       return undefined;
     case "subscribe":
       scope.roster.subscribe(member, frame.on);
@@ -81,5 +85,7 @@ function answer(
       return cancel(scope, member, frame);
     case "compacted":
       return { generation: scope.contacts.compacted(member, frame.eventId) };
+    default:
+      throw new ParleyError("E_VERSION_UNSUPPORTED", `This broker does not serve "${frame.type}".`);
   }
 }

@@ -54,5 +54,10 @@ export interface StoredMessage {
   /** Its place in the order of acceptance. */
   readonly sequence: number;
   /** The recipient's last report. Not journaled: a reconnecting recipient reports again. */
-  stage: Extract<AskState, "received" | "shown" | "reminded" | "unanswered" | "away"> | "resting" | undefined;
+  stage:
+    | Extract<AskState, "received" | "shown" | "reminded" | "unanswered" | "away">
+    | "resting"
+    | "quiet"
+    | "interrupted"
+    | undefined;
 }

@@ -88,7 +88,9 @@ export class Waits {
     const asker = asked.remote && this.scope.registry.get(record.from);
     if (asker && !asked.remote?.canContinue(asker, record)) return "away";
     if (!stage && record.leftIn !== undefined && record.leftIn !== asked.record.identity.piSessionId) return "away";
-    return stage === "resting" ? "received" : (stage ?? (record.end ? "shown" : "queued"));
+    return stage === "resting" || stage === "quiet" || stage === "interrupted"
+      ? "received"
+      : (stage ?? (record.end ? "shown" : "queued"));
   }
 
   private tell(asker: Member, { record }: StoredMessage, state: AskState, owed?: StoredMessage): void {

@@ -23,7 +23,7 @@ return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 64 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((typeof value['scopeId'] === 'string') && value['scopeId'].length <= 256 && value['scopeId'].length >= 1) || ((value['scopeId'] === null))) && Number.isInteger(value['liveSessions']) && value['liveSessions'] <= 9007199254740991 && value['liveSessions'] >= 0 && Object.getOwnPropertyNames(value).length === 2))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((typeof value['scopeId'] === 'string') && value['scopeId'].length <= 256 && value['scopeId'].length >= 1) || ((value['scopeId'] === null))) && Number.isInteger(value['liveSessions']) && value['liveSessions'] <= 9007199254740991 && value['liveSessions'] >= 0))) { return false }; return true; })(value)
   )
 }
 })();
@@ -53,7 +53,7 @@ return function check(value) {
     Array.isArray(value) &&
     value.length <= 16 &&
     value.length >= 1 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((typeof value['localScopeId'] === 'string') && value['localScopeId'].length <= 256 && value['localScopeId'].length >= 1) || ((value['localScopeId'] === null))) && (typeof value['localScopeAlias'] === 'string') && local_0.test(value['localScopeAlias']) && (typeof value['remoteScopeAlias'] === 'string') && local_1.test(value['remoteScopeAlias']) && Object.getOwnPropertyNames(value).length === 3))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((typeof value['localScopeId'] === 'string') && value['localScopeId'].length <= 256 && value['localScopeId'].length >= 1) || ((value['localScopeId'] === null))) && (typeof value['localScopeAlias'] === 'string') && local_0.test(value['localScopeAlias']) && (typeof value['remoteScopeAlias'] === 'string') && local_1.test(value['remoteScopeAlias'])))) { return false }; return true; })(value)
   )
 }
 })();
@@ -83,7 +83,7 @@ return function check(value) {
     Array.isArray(value) &&
     value.length <= 16 &&
     value.length >= 1 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['from'] === 'string') && local_0.test(value['from']) && (typeof value['to'] === 'string') && local_1.test(value['to']) && Object.getOwnPropertyNames(value).length === 2))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['from'] === 'string') && local_0.test(value['from']) && (typeof value['to'] === 'string') && local_1.test(value['to'])))) { return false }; return true; })(value)
   )
 }
 })();
@@ -104,7 +104,7 @@ return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 1024 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['scope'] === 'string') && local_0.test(value['scope']) && (typeof value['id'] === 'string') && local_1.test(value['id']) && (typeof value['endpoint'] === 'string') && local_2.test(value['endpoint']) && (typeof value['name'] === 'string') && value['name'].length <= 128 && value['name'].length >= 1 && (typeof value['cwd'] === 'string') && value['cwd'].length <= 512 && (typeof value['model'] === 'string') && value['model'].length <= 256 && value['model'].length >= 1 && Number.isInteger(value['pid']) && value['pid'] <= 9007199254740991 && value['pid'] >= 0 && Number.isInteger(value['startedAt']) && value['startedAt'] <= 9007199254740991 && value['startedAt'] >= 0 && Number.isInteger(value['lastActivity']) && value['lastActivity'] <= 9007199254740991 && value['lastActivity'] >= 0 && (value['runtimeFallbackAlias'] !== undefined ? ((typeof value['runtimeFallbackAlias'] === 'boolean')) : true) && (value['description'] !== undefined ? ((typeof value['description'] === 'string') && value['description'].length <= 96 && value['description'].length >= 1) : true) && (value['status'] !== undefined ? ((typeof value['status'] === 'string') && value['status'].length <= 256 && value['status'].length >= 1) : true) && (value['contextPct'] !== undefined ? (Number.isFinite(value['contextPct']) && value['contextPct'] >= 0) : true) && (value['contextTokens'] !== undefined ? (Number.isInteger(value['contextTokens']) && value['contextTokens'] <= 9007199254740991 && value['contextTokens'] >= 0) : true) && (value['contextWindow'] !== undefined ? (Number.isInteger(value['contextWindow']) && value['contextWindow'] <= 9007199254740991 && value['contextWindow'] >= 0) : true) && (value['advertised'] !== undefined ? ((typeof value['advertised'] === 'boolean')) : true) && (value['conversation'] !== undefined ? ((typeof value['conversation'] === 'boolean')) : true) && (value['transient'] !== undefined ? ((typeof value['transient'] === 'boolean')) : true) && Object.getOwnPropertyNames(value).every(key => ['scope', 'id', 'endpoint', 'name', 'cwd', 'model', 'pid', 'startedAt', 'lastActivity', 'runtimeFallbackAlias', 'description', 'status', 'contextPct', 'contextTokens', 'contextWindow', 'advertised', 'conversation', 'transient'].includes(key))))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['scope'] === 'string') && local_0.test(value['scope']) && (typeof value['id'] === 'string') && local_1.test(value['id']) && (typeof value['endpoint'] === 'string') && local_2.test(value['endpoint']) && (typeof value['name'] === 'string') && value['name'].length <= 128 && value['name'].length >= 1 && (typeof value['cwd'] === 'string') && value['cwd'].length <= 512 && (typeof value['model'] === 'string') && value['model'].length <= 256 && value['model'].length >= 1 && Number.isInteger(value['pid']) && value['pid'] <= 9007199254740991 && value['pid'] >= 0 && Number.isInteger(value['startedAt']) && value['startedAt'] <= 9007199254740991 && value['startedAt'] >= 0 && Number.isInteger(value['lastActivity']) && value['lastActivity'] <= 9007199254740991 && value['lastActivity'] >= 0 && (value['runtimeFallbackAlias'] !== undefined ? ((typeof value['runtimeFallbackAlias'] === 'boolean')) : true) && (value['description'] !== undefined ? ((typeof value['description'] === 'string') && value['description'].length <= 96 && value['description'].length >= 1) : true) && (value['status'] !== undefined ? ((typeof value['status'] === 'string') && value['status'].length <= 256 && value['status'].length >= 1) : true) && (value['contextPct'] !== undefined ? (Number.isFinite(value['contextPct']) && value['contextPct'] >= 0) : true) && (value['contextTokens'] !== undefined ? (Number.isInteger(value['contextTokens']) && value['contextTokens'] <= 9007199254740991 && value['contextTokens'] >= 0) : true) && (value['contextWindow'] !== undefined ? (Number.isInteger(value['contextWindow']) && value['contextWindow'] <= 9007199254740991 && value['contextWindow'] >= 0) : true) && (value['advertised'] !== undefined ? ((typeof value['advertised'] === 'boolean')) : true) && (value['conversation'] !== undefined ? ((typeof value['conversation'] === 'boolean')) : true) && (value['transient'] !== undefined ? ((typeof value['transient'] === 'boolean')) : true)))) { return false }; return true; })(value)
   )
 }
 })();
@@ -115,7 +115,7 @@ return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 1024 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['scope'] === 'string') && local_0.test(value['scope']) && (typeof value['id'] === 'string') && local_1.test(value['id']) && Object.getOwnPropertyNames(value).length === 2))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['scope'] === 'string') && local_0.test(value['scope']) && (typeof value['id'] === 'string') && local_1.test(value['id'])))) { return false }; return true; })(value)
   )
 }
 })();
@@ -181,7 +181,7 @@ return function check(value) {
 const leaf19 = (() => {
 return function check(value) {
   return (
-    (((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((value['type'] === 'person')) || ((value['type'] === 'script')) || ((value['type'] === 'relay'))) && Object.getOwnPropertyNames(value).length === 1) || ((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['type'] === 'extension_outbox') && (typeof value['extensionId'] === 'string') && value['extensionId'].length <= 256 && value['extensionId'].length >= 1 && (typeof value['extensionName'] === 'string') && value['extensionName'].length <= 256 && value['extensionName'].length >= 1 && (typeof value['requestId'] === 'string') && value['requestId'].length <= 256 && value['requestId'].length >= 1 && Object.getOwnPropertyNames(value).length === 4))
+    (((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((value['type'] === 'script')) || ((value['type'] === 'relay')))) || ((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['type'] === 'person') && (value['typedIn'] !== undefined ? ((((value['typedIn'] === 'composer')) || ((value['typedIn'] === 'answer')))) : true)) || ((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['type'] === 'extension_outbox') && (typeof value['extensionId'] === 'string') && value['extensionId'].length <= 256 && value['extensionId'].length >= 1 && (typeof value['extensionName'] === 'string') && value['extensionName'].length <= 256 && value['extensionName'].length >= 1 && (typeof value['requestId'] === 'string') && value['requestId'].length <= 256 && value['requestId'].length >= 1))
   )
 }
 })();

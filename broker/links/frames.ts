@@ -2,7 +2,7 @@
 import { type TSchema, Type } from "@sinclair/typebox";
 import { label, Provenance, secret, sessionId, token } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { count, flag, oneOf, optional, strict, text } from "../protocol/schema.ts";
+import { count, flag, object, oneOf, optional, text } from "../protocol/schema.ts";
 import { LINK_LIMITS } from "./limits.ts";
 
 const alias = Type.String({ pattern: "^[a-z0-9]([a-z0-9-]{0,62}[a-z0-9])?$" });
@@ -11,35 +11,35 @@ const originId = Type.String({ pattern: "^(?=.{1,96}$)[a-z0-9._-]+(:[a-z0-9._-]+
 const epoch = Type.String({ pattern: "^[\\w-]{1,64}$" });
 const qualifiedId = Type.String({ pattern: "^oqm1\\.[\\w-]{1,8192}$" });
 const scopeId = Type.Union([label, Type.Null()]);
-const origin = strict({ id: originId, label: optional(text(80)) });
+const origin = object({ id: originId, label: optional(text(80)) });
 const perScope = { minItems: 1, maxItems: LINK_LIMITS.scopeBindings };
 const perRoster = { maxItems: LIMITS.sessions };
 
-const terms = strict({
+const terms = object({
   secret,
   linkId: epoch,
   localOrigin: origin,
   remoteOrigin: origin,
   scopeBindings: Type.Array(
-    strict({ localScopeId: scopeId, localScopeAlias: alias, remoteScopeAlias: alias }),
+    object({ localScopeId: scopeId, localScopeAlias: alias, remoteScopeAlias: alias }),
     perScope,
   ),
 });
 
-const hello = strict({
+const hello = object({
   protocol: count,
   linkId: epoch,
   from: originId,
   to: originId,
   epoch,
   features: Type.Array(label, { maxItems: 64 }),
-  scopes: Type.Array(strict({ from: alias, to: alias }), perScope),
+  scopes: Type.Array(object({ from: alias, to: alias }), perScope),
 });
 
 /** A session of the broker that sends the frame, under that broker's alias for its scope. */
 const session = { scope: alias, id: sessionId };
 
-export const Row = strict({
+export const Row = object({
   ...session,
   endpoint: epoch,
   name: text(LIMITS.nameLength),
@@ -63,35 +63,35 @@ export const Row = strict({
 
 export const PEER_FRAMES = {
   // Between the controller and one broker.
-  broker_list_scopes: strict({ secret }),
-  broker_scopes: strict({
-    origin: strict({ id: originId }),
-    scopes: Type.Array(strict({ scopeId, liveSessions: count }), { maxItems: LINK_LIMITS.listedScopes }),
+  broker_list_scopes: object({ secret }),
+  broker_scopes: object({
+    origin: object({ id: originId }),
+    scopes: Type.Array(object({ scopeId, liveSessions: count }), { maxItems: LINK_LIMITS.listedScopes }),
   }),
   bridge_attach: terms,
   broker_accept_peer: terms,
-  broker_prepared: strict({}),
+  broker_prepared: object({}),
 
   // Between the two brokers.
   peer_hello: hello,
   peer_hello_ack: hello,
-  peer_ready: strict({}),
-  peer_ping: strict({}),
-  peer_pong: strict({}),
+  peer_ready: object({}),
+  peer_ping: object({}),
+  peer_pong: object({}),
   /** The last frame of a broker that ends the link for a reason. */
-  error: strict({ code: Type.String({ pattern: "^E_[A-Z_]{1,40}$" }) }),
-  peer_roster_snapshot: strict({ epoch, sequence: count, rows: Type.Array(Row, perRoster) }),
-  peer_roster_delta: strict({
+  error: object({ code: Type.String({ pattern: "^E_[A-Z_]{1,40}$" }) }),
+  peer_roster_snapshot: object({ epoch, sequence: count, rows: Type.Array(Row, perRoster) }),
+  peer_roster_delta: object({
     epoch,
     sequence: count,
     rows: Type.Array(Row, perRoster),
-    left: Type.Array(strict(session), perRoster),
+    left: Type.Array(object(session), perRoster),
   }),
-  peer_roster_resync: strict({}),
-  peer_send: strict({
+  peer_roster_resync: object({}),
+  peer_send: object({
     attempt: count,
-    from: strict({ ...session, endpoint: epoch }),
-    to: strict({ id: sessionId, endpoint: optional(epoch) }),
+    from: object({ ...session, endpoint: epoch }),
+    to: object({ id: sessionId, endpoint: optional(epoch) }),
     /** The author's own ID for the message. The rest of its qualified ID follows from the link and `from`. */
     nonce: token,
     kind: oneOf("note", "ask", "answer"),
@@ -103,7 +103,7 @@ export const PEER_FRAMES = {
     provenance: optional(Provenance),
   }),
   /** An outcome that is an error code says that the message was refused before it was stored. */
-  peer_send_result: strict({
+  peer_send_result: object({
     attempt: count,
     outcome: oneOf(
       "delivered",
@@ -119,18 +119,18 @@ export const PEER_FRAMES = {
     ),
     resting: flag,
   }),
-  peer_ask_state: strict({
+  peer_ask_state: object({
     /** The asked session. */
-    by: strict(session),
+    by: object(session),
     messageId: qualifiedId,
     state: oneOf("shown", "reminded", "unanswered"),
   }),
   /** The asker is blocked on this question. `token` stands for the question that the search began at. */
-  peer_ring_probe: strict({
-    by: strict(session),
+  peer_ring_probe: object({
+    by: object(session),
     messageId: qualifiedId,
     token: epoch,
     hops: Type.Integer({ minimum: 1, maximum: LINK_LIMITS.ringHops }),
   }),
-  peer_withdraw: strict({ by: strict(session), messageId: qualifiedId }),
+  peer_withdraw: object({ by: object(session), messageId: qualifiedId }),
 } satisfies Record<string, TSchema>;

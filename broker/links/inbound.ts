@@ -108,7 +108,7 @@ function leavesRoomForLocalMail(scope: Scope, { mailbox }: Member): boolean {
 }
 
 function cleaned(provenance: Send["provenance"]): Send["provenance"] {
-  if (provenance?.type !== "extension_outbox") return provenance;
+  if (provenance?.type !== "extension_outbox") return provenance && { type: provenance.type };
   const { type, extensionId, extensionName, requestId } = provenance;
   return {
     type,

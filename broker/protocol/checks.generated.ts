@@ -44,6 +44,20 @@ return function check(value) {
 }
 })();
 const leaf5 = (() => {
+return function check(value) {
+  return (
+    (((value === 'mail')) || ((value === 'answers')) || ((value === 'nothing')))
+  )
+}
+})();
+const leaf6 = (() => {
+return function check(value) {
+  return (
+    (value === true)
+  )
+}
+})();
+const leaf7 = (() => {
 const local_0 = /^(?!oqs1\.)[^\x00-\x1f\x7f-\x9f]{1,128}$/;
 return function check(value) {
   return (
@@ -53,14 +67,14 @@ return function check(value) {
   )
 }
 })();
-const leaf6 = (() => {
+const leaf8 = (() => {
 return function check(value) {
   return (
     (typeof value === 'boolean')
   )
 }
 })();
-const leaf7 = (() => {
+const leaf9 = (() => {
 return function check(value) {
   return (
     (typeof value === 'string') &&
@@ -69,7 +83,7 @@ return function check(value) {
   )
 }
 })();
-const leaf8 = (() => {
+const leaf10 = (() => {
 return function check(value) {
   return (
     (typeof value === 'string') &&
@@ -78,7 +92,7 @@ return function check(value) {
   )
 }
 })();
-const leaf9 = (() => {
+const leaf11 = (() => {
 return function check(value) {
   return (
     Number.isFinite(value) &&
@@ -86,17 +100,31 @@ return function check(value) {
   )
 }
 })();
-const leaf10 = (() => {
+const leaf12 = (() => {
 const local_0 = /^[a-z0-9][a-z0-9._/-]{0,63}$/;
 return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 32 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['namespace'] === 'string') && local_0.test(value['namespace']) && (typeof value['ownerEligible'] === 'boolean') && Object.getOwnPropertyNames(value).length === 2))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (typeof value['namespace'] === 'string') && local_0.test(value['namespace']) && (typeof value['ownerEligible'] === 'boolean')))) { return false }; return true; })(value)
   )
 }
 })();
-const leaf11 = (() => {
+const leaf13 = (() => {
+return function check(value) {
+  return (
+    (((value === 'person')) || ((value === 'subagent')))
+  )
+}
+})();
+const leaf14 = (() => {
+return function check(value) {
+  return (
+    (value === false)
+  )
+}
+})();
+const leaf15 = (() => {
 const local_0 = /^[\w.:-]{1,2048}$/;
 return function check(value) {
   return (
@@ -106,16 +134,16 @@ return function check(value) {
   )
 }
 })();
-const leaf12 = (() => {
+const leaf16 = (() => {
 return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 32 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['to'] !== undefined ? ((typeof value['to'] === 'string') && value['to'].length <= 2048 && value['to'].length >= 1) : true) && (value['cwd'] !== undefined ? ((typeof value['cwd'] === 'string') && value['cwd'].length <= 4096 && value['cwd'].length >= 1) : true) && (value['id'] !== undefined ? ((typeof value['id'] === 'string') && value['id'].length <= 2048 && value['id'].length >= 1) : true) && (value['endpoint'] !== undefined ? ((typeof value['endpoint'] === 'string') && value['endpoint'].length <= 256 && value['endpoint'].length >= 1) : true) && (value['supervisor'] !== undefined ? ((typeof value['supervisor'] === 'boolean')) : true) && (value['liveOnly'] !== undefined ? ((typeof value['liveOnly'] === 'boolean')) : true) && Object.getOwnPropertyNames(value).every(key => ['to', 'cwd', 'id', 'endpoint', 'supervisor', 'liveOnly'].includes(key))))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['to'] !== undefined ? ((typeof value['to'] === 'string') && value['to'].length <= 2048 && value['to'].length >= 1) : true) && (value['cwd'] !== undefined ? ((typeof value['cwd'] === 'string') && value['cwd'].length <= 4096 && value['cwd'].length >= 1) : true) && (value['id'] !== undefined ? ((typeof value['id'] === 'string') && value['id'].length <= 2048 && value['id'].length >= 1) : true) && (value['endpoint'] !== undefined ? ((typeof value['endpoint'] === 'string') && value['endpoint'].length <= 256 && value['endpoint'].length >= 1) : true) && (value['supervisor'] !== undefined ? ((typeof value['supervisor'] === 'boolean')) : true) && (value['liveOnly'] !== undefined ? ((typeof value['liveOnly'] === 'boolean')) : true)))) { return false }; return true; })(value)
   )
 }
 })();
-const leaf13 = (() => {
+const leaf17 = (() => {
 return function check(value) {
   return (
     (typeof value === 'string') &&
@@ -124,7 +152,7 @@ return function check(value) {
   )
 }
 })();
-const leaf14 = (() => {
+const leaf18 = (() => {
 const local_0 = /^[\w.:-]{1,2048}$/;
 return function check(value) {
   return (
@@ -133,37 +161,67 @@ return function check(value) {
   )
 }
 })();
-const leaf15 = (() => {
+const leaf19 = (() => {
 return function check(value) {
   return (
     (((value === 'note')) || ((value === 'ask')) || ((value === 'answer')))
   )
 }
 })();
-const leaf16 = (() => {
+const leaf20 = (() => {
 return function check(value) {
   return (
     (typeof value === 'string')
   )
 }
 })();
-const leaf17 = (() => {
+const leaf21 = (() => {
 return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 64 &&
-    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((value['type'] === 'file')) || ((value['type'] === 'snippet')) || ((value['type'] === 'context'))) && (typeof value['name'] === 'string') && value['name'].length <= 4096 && value['name'].length >= 1 && (typeof value['content'] === 'string') && (value['language'] !== undefined ? ((typeof value['language'] === 'string') && value['language'].length <= 256 && value['language'].length >= 1) : true) && Object.getOwnPropertyNames(value).every(key => ['type', 'name', 'content', 'language'].includes(key))))) { return false }; return true; })(value)
+    ((array) => { for(const value of array) if(!(((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((value['type'] === 'file')) || ((value['type'] === 'snippet')) || ((value['type'] === 'context'))) && (typeof value['name'] === 'string') && value['name'].length <= 4096 && value['name'].length >= 1 && (typeof value['content'] === 'string') && (value['language'] !== undefined ? ((typeof value['language'] === 'string') && value['language'].length <= 256 && value['language'].length >= 1) : true)))) { return false }; return true; })(value)
   )
 }
 })();
-const leaf18 = (() => {
+const leaf22 = (() => {
 return function check(value) {
   return (
-    (((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((value['type'] === 'person')) || ((value['type'] === 'script')) || ((value['type'] === 'relay'))) && Object.getOwnPropertyNames(value).length === 1) || ((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['type'] === 'extension_outbox') && (typeof value['extensionId'] === 'string') && value['extensionId'].length <= 256 && value['extensionId'].length >= 1 && (typeof value['extensionName'] === 'string') && value['extensionName'].length <= 256 && value['extensionName'].length >= 1 && (typeof value['requestId'] === 'string') && value['requestId'].length <= 256 && value['requestId'].length >= 1 && Object.getOwnPropertyNames(value).length === 4))
+    (((typeof value === 'object' && value !== null && !Array.isArray(value)) && (((value['type'] === 'script')) || ((value['type'] === 'relay')))) || ((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['type'] === 'person') && (value['typedIn'] !== undefined ? ((((value['typedIn'] === 'composer')) || ((value['typedIn'] === 'answer')))) : true)) || ((typeof value === 'object' && value !== null && !Array.isArray(value)) && (value['type'] === 'extension_outbox') && (typeof value['extensionId'] === 'string') && value['extensionId'].length <= 256 && value['extensionId'].length >= 1 && (typeof value['extensionName'] === 'string') && value['extensionName'].length <= 256 && value['extensionName'].length >= 1 && (typeof value['requestId'] === 'string') && value['requestId'].length <= 256 && value['requestId'].length >= 1))
   )
 }
 })();
-const leaf19 = (() => {
+const leaf23 = (() => {
+return function check(value) {
+  return (
+    (((value === 'quiet')) || ((value === 'interrupt')))
+  )
+}
+})();
+const leaf24 = (() => {
+return function check(value) {
+  return (
+    (((value === 'shown')) || ((value === 'reminded')) || ((value === 'unanswered')) || ((value === 'waiting')))
+  )
+}
+})();
+const leaf25 = (() => {
+const local_0 = /^[a-z_]{1,40}$/;
+return function check(value) {
+  return (
+    (typeof value === 'string') &&
+    local_0.test(value)
+  )
+}
+})();
+const leaf26 = (() => {
+return function check(value) {
+  return (
+    (((value === 'colleague')) || ((value === 'subagent')) || ((value === 'person')))
+  )
+}
+})();
+const leaf27 = (() => {
 const local_0 = /^[a-z0-9][a-z0-9._/-]{0,63}$/;
 return function check(value) {
   return (
@@ -172,7 +230,7 @@ return function check(value) {
   )
 }
 })();
-const leaf20 = (() => {
+const leaf28 = (() => {
 return function check(value) {
   return (
     (((value === 'owner')) || ((value === 'capable')))
@@ -182,21 +240,31 @@ return function check(value) {
 export const CHECKS: unknown = new Map([
   ["health", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["secret", leaf1]]) }],
   ["stop", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["secret", leaf1]]) }],
-  ["register", { required: ["protocol","features","identity","presence"], fields: new Map([["secret", leaf1], ["protocol", leaf0], ["features", leaf2], ["scope", leaf1], ["identity", { required: ["id","endpointEpoch","pid","startedAt","role"], fields: new Map([["id", leaf3], ["endpointEpoch", leaf1], ["pid", leaf0], ["startedAt", leaf0], ["role", leaf4], ["piSessionId", leaf1], ["ancestors", leaf5], ["tmuxPane", leaf1], ["isSubagent", leaf6], ["supervisorSessionId", leaf1], ["supervisorName", leaf1]]) }], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf1], ["cwd", leaf7], ["model", leaf1], ["runtimeFallbackAlias", leaf6], ["description", leaf8], ["status", leaf1], ["contextPct", leaf9], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf10]]) }], ["rejoining", leaf6], ["unsettled", leaf11]]) }],
-  ["leave", { required: ["returning"], fields: new Map([["returning", leaf6]]) }],
+  ["register", { required: ["protocol","features","identity","presence"], fields: new Map([["secret", leaf1], ["protocol", leaf0], ["features", leaf2], ["requires", leaf2], ["scope", leaf1], ["identity", { required: ["id","endpointEpoch","pid","startedAt","role"], fields: new Map([["id", leaf3], ["endpointEpoch", leaf1], ["pid", leaf0], ["startedAt", leaf0], ["role", leaf4], ["consumes", leaf5], ["guest", leaf6], ["succeeds", leaf3], ["piSessionId", leaf1], ["ancestors", leaf7], ["tmuxPane", leaf1], ["isSubagent", leaf8], ["supervisorSessionId", leaf1], ["supervisorName", leaf1]]) }], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf1], ["cwd", leaf9], ["model", leaf1], ["runtimeFallbackAlias", leaf8], ["description", leaf10], ["status", leaf1], ["contextPct", leaf11], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf12], ["agent", leaf1], ["repo", leaf9], ["branch", leaf1], ["waitingFor", leaf13], ["wakeable", leaf14], ["pausedFor", leaf2]]) }], ["rejoining", leaf8], ["unsettled", leaf15]]) }],
+  ["leave", { required: ["returning"], fields: new Map([["returning", leaf8]]) }],
   ["ping", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["presence", { required: ["presence"], fields: new Map([["requestId", leaf0], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf1], ["cwd", leaf7], ["model", leaf1], ["runtimeFallbackAlias", leaf6], ["description", leaf8], ["status", leaf1], ["contextPct", leaf9], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf10]]) }]]) }],
+  ["presence", { required: ["presence"], fields: new Map([["requestId", leaf0], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf1], ["cwd", leaf9], ["model", leaf1], ["runtimeFallbackAlias", leaf8], ["description", leaf10], ["status", leaf1], ["contextPct", leaf11], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf12], ["agent", leaf1], ["repo", leaf9], ["branch", leaf1], ["waitingFor", leaf13], ["wakeable", leaf14], ["pausedFor", leaf2]]) }]]) }],
   ["advertise", { required: ["requestId","name"], fields: new Map([["requestId", leaf0], ["name", leaf1]]) }],
   ["list", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["overview", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["settled", leaf6]]) }],
-  ["subscribe", { required: ["on"], fields: new Map([["on", leaf6]]) }],
-  ["resolve", { required: ["requestId","targets"], fields: new Map([["requestId", leaf0], ["targets", leaf12]]) }],
-  ["send", { required: ["target","message"], fields: new Map([["target", { required: [], fields: new Map([["to", leaf13], ["cwd", leaf7], ["id", leaf13], ["endpoint", leaf1], ["supervisor", leaf6], ["liveOnly", leaf6]]) }], ["message", { required: ["id","timestamp","kind","content"], fields: new Map([["id", leaf14], ["timestamp", leaf0], ["kind", leaf15], ["content", { required: ["text"], fields: new Map([["text", leaf16], ["attachments", leaf17]]) }], ["replyTo", leaf14], ["supersedes", leaf14], ["retryOf", leaf14], ["replyDeadline", leaf0], ["broadcast", leaf6], ["provenance", leaf18]]) }]]) }],
-  ["ack", { required: [], fields: new Map([["resting", leaf11], ["received", leaf11], ["shown", leaf11], ["reminded", leaf11], ["unanswered", leaf11], ["released", leaf11], ["noticed", leaf11]]) }],
-  ["lookup", { required: ["requestId","messageId","sentAt"], fields: new Map([["requestId", leaf0], ["messageId", leaf14], ["sentAt", leaf0]]) }],
-  ["cancel", { required: ["requestId","messageId","sentAt"], fields: new Map([["requestId", leaf0], ["messageId", leaf14], ["sentAt", leaf0]]) }],
-  ["wait", { required: ["messageId","blocking"], fields: new Map([["messageId", leaf14], ["blocking", leaf6]]) }],
+  ["overview", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["settled", leaf8]]) }],
+  ["subscribe", { required: ["on"], fields: new Map([["on", leaf8]]) }],
+  ["resolve", { required: ["requestId","targets"], fields: new Map([["requestId", leaf0], ["targets", leaf16]]) }],
+  ["send", { required: ["target","message"], fields: new Map([["target", { required: [], fields: new Map([["to", leaf17], ["cwd", leaf9], ["id", leaf17], ["endpoint", leaf1], ["supervisor", leaf8], ["liveOnly", leaf8]]) }], ["message", { required: ["id","timestamp","kind","content"], fields: new Map([["id", leaf18], ["timestamp", leaf0], ["kind", leaf19], ["content", { required: ["text"], fields: new Map([["text", leaf20], ["attachments", leaf21]]) }], ["replyTo", leaf18], ["supersedes", leaf18], ["retryOf", leaf18], ["replyDeadline", leaf0], ["broadcast", leaf8], ["provenance", leaf22], ["urgency", leaf23], ["hops", leaf0], ["askHops", leaf0]]) }]]) }],
+  ["ack", { required: [], fields: new Map([["resting", leaf15], ["quiet", leaf15], ["interrupted", leaf15], ["received", leaf15], ["shown", leaf15], ["reminded", leaf15], ["unanswered", leaf15], ["released", leaf15], ["noticed", leaf15]]) }],
+  ["lookup", { required: ["requestId","messageId","sentAt"], fields: new Map([["requestId", leaf0], ["messageId", leaf18], ["sentAt", leaf0]]) }],
+  ["cancel", { required: ["requestId","messageId","sentAt"], fields: new Map([["requestId", leaf0], ["messageId", leaf18], ["sentAt", leaf0]]) }],
+  ["wait", { required: ["messageId","blocking"], fields: new Map([["messageId", leaf18], ["blocking", leaf8]]) }],
+  ["progress", { required: ["messageId","state"], fields: new Map([["messageId", leaf18], ["state", leaf24], ["cause", leaf25], ["waitingFor", leaf26]]) }],
+  ["owed", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
+  ["questions", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
+  ["forget", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
+  ["watch", { required: ["watchId","id","blocking"], fields: new Map([["watchId", leaf18], ["id", leaf17], ["blocking", leaf8]]) }],
+  ["unwatch", { required: ["watchId"], fields: new Map([["watchId", leaf18]]) }],
+  ["touched", { required: ["requestId","repo","path"], fields: new Map([["requestId", leaf0], ["repo", leaf9], ["path", leaf9]]) }],
+  ["attention", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["subscribe", leaf8]]) }],
+  ["person_read", { required: ["requestId","messageId"], fields: new Map([["requestId", leaf0], ["messageId", leaf18]]) }],
+  ["person_dismiss", { required: ["requestId","messageId"], fields: new Map([["requestId", leaf0], ["messageId", leaf18]]) }],
   ["compacted", { required: ["requestId","eventId"], fields: new Map([["requestId", leaf0], ["eventId", leaf1]]) }],
-  ["publish", { required: ["namespace","audience","payload"], fields: new Map([["namespace", leaf19], ["audience", leaf20], ["ownerEpoch", leaf1], ["payload", leaf16]]) }],
-  ["commit", { required: ["namespace","expectedRevision","payload"], fields: new Map([["namespace", leaf19], ["ownerEpoch", leaf1], ["expectedRevision", leaf0], ["payload", leaf16]]) }],
+  ["publish", { required: ["namespace","audience","payload"], fields: new Map([["namespace", leaf27], ["audience", leaf28], ["ownerEpoch", leaf1], ["payload", leaf20]]) }],
+  ["commit", { required: ["namespace","expectedRevision","payload"], fields: new Map([["namespace", leaf27], ["ownerEpoch", leaf1], ["expectedRevision", leaf0], ["payload", leaf20]]) }],
 ]);

@@ -3,8 +3,9 @@
  * come from it, and `npm run generate` turns it into the broker's checks.
  */
 import { type TSchema, Type } from "@sinclair/typebox";
+import type { StopCause } from "../../types.ts";
 import { LIMITS, NAMESPACE } from "./limits.ts";
-import { count, flag, oneOf, optional, strict, text } from "./schema.ts";
+import { count, flag, object, oneOf, optional, text, word } from "./schema.ts";
 
 export const label = text(LIMITS.labelLength);
 const address = text(LIMITS.addressLength);
@@ -15,8 +16,16 @@ export const sessionId = Type.String({ pattern: `^(?!oqs1\\.)[^\\x00-\\x1f\\x7f-
 const namespace = Type.String({ pattern: NAMESPACE.source });
 /** Opens a TCP connection. */
 export const secret = optional(label);
+export const cause = optional(word<StopCause>());
+export const waitingFor = optional(oneOf("colleague", "subagent", "person"));
+/** The fields of a message that only its recipient acts on. */
+export const forRecipient = {
+  urgency: optional(oneOf("quiet", "interrupt")),
+  hops: optional(count),
+  askHops: optional(count),
+};
 
-export const Presence = strict({
+export const Presence = object({
   name: label,
   cwd: path,
   model: label,
@@ -27,17 +36,29 @@ export const Presence = strict({
   contextTokens: optional(count),
   contextWindow: optional(count),
   extensions: optional(
-    Type.Array(strict({ namespace, ownerEligible: Type.Boolean() }), { maxItems: LIMITS.namespacesPerSession }),
+    Type.Array(object({ namespace, ownerEligible: Type.Boolean() }), { maxItems: LIMITS.namespacesPerSession }),
   ),
+  agent: optional(label),
+  repo: optional(path),
+  branch: optional(label),
+  waitingFor: optional(oneOf("person", "subagent")),
+  wakeable: optional(Type.Literal(false)),
+  pausedFor: optional(Type.Array(label, { maxItems: 64 })),
 });
 
-export const Identity = strict({
+export const Identity = object({
   id: sessionId,
   endpointEpoch: label,
   pid: count,
   startedAt: count,
-  /** A `mailbox` has any number of connections, and can be asked with none. A `transient` is unlisted and keeps no mail. */
+  /** `broker/core/roles.ts` says what each may do. */
   role: oneOf("session", "mailbox", "transient"),
+  /** What this connection is offered: all mail (the default), only the answers to its own questions, or nothing. */
+  consumes: optional(oneOf("mail", "answers", "nothing")),
+  /** A one-shot run. If another process holds the ID, this one joins beside it and takes only its own answers. */
+  guest: optional(Type.Literal(true)),
+  /** The ID that this terminal has just left. Its unread mail and the questions that it owes move here, once. */
+  succeeds: optional(sessionId),
   piSessionId: optional(label),
   /** The IDs whose history this session carries on, after a fork: it may use their threads. */
   ancestors: optional(Type.Array(sessionId, { maxItems: 16 })),
@@ -48,7 +69,7 @@ export const Identity = strict({
 });
 
 /** With no field set, the message goes to the other end of its thread. */
-export const Target = strict({
+export const Target = object({
   /** An ID, a name or a unique ID prefix. */
   to: optional(address),
   cwd: optional(path),
@@ -61,19 +82,20 @@ export const Target = strict({
 });
 
 export const Provenance = Type.Union([
-  strict({ type: oneOf("person", "script", "relay") }),
-  strict({ type: Type.Literal("extension_outbox"), extensionId: label, extensionName: label, requestId: label }),
+  object({ type: oneOf("script", "relay") }),
+  object({ type: Type.Literal("person"), typedIn: optional(oneOf("composer", "answer")) }),
+  object({ type: Type.Literal("extension_outbox"), extensionId: label, extensionName: label, requestId: label }),
 ]);
 
-const Message = strict({
+const Message = object({
   id: token,
   timestamp: count,
   kind: oneOf("note", "ask", "answer"),
-  content: strict({
+  content: object({
     text: Type.String(),
     attachments: optional(
       Type.Array(
-        strict({
+        object({
           type: oneOf("file", "snippet", "context"),
           name: path,
           content: Type.String(),
@@ -89,55 +111,77 @@ const Message = strict({
   replyDeadline: optional(count),
   broadcast: flag,
   provenance: optional(Provenance),
+  ...forRecipient,
 });
 
 /** A frame with a `requestId` gets one `response` that carries it back. */
 const requestId = count;
 
 export const FRAMES = {
-  health: strict({ requestId, secret }),
-  stop: strict({ requestId, secret }),
-  register: strict({
+  health: object({ requestId, secret }),
+  stop: object({ requestId, secret }),
+  register: object({
     secret,
     protocol: count,
     features: Type.Array(label, { maxItems: 64 }),
+    /** The features that the client cannot do without. A broker that lacks one refuses it. */
+    requires: optional(Type.Array(label, { maxItems: 64 })),
     scope: optional(label),
     identity: Identity,
     presence: Presence,
     /** This runtime has been registered before. */
     rejoining: flag,
-    /** Sends that still lack a verdict, oldest first. */
+    /** Sends that still lack a receipt, oldest first. */
     unsettled: optional(tokens),
   }),
-  leave: strict({ returning: Type.Boolean() }),
-  ping: strict({ requestId }),
-  presence: strict({ requestId: optional(requestId), presence: Presence }),
-  advertise: strict({ requestId, name: label }),
-  list: strict({ requestId }),
+  leave: object({ returning: Type.Boolean() }),
+  ping: object({ requestId }),
+  presence: object({ requestId: optional(requestId), presence: Presence }),
+  advertise: object({ requestId, name: label }),
+  list: object({ requestId }),
   /** With `settled` it waits, as a list does, for sessions that are reconnecting. */
-  overview: strict({ requestId, settled: flag }),
-  subscribe: strict({ on: Type.Boolean() }),
-  resolve: strict({ requestId, targets: Type.Array(Target, { maxItems: LIMITS.targets }) }),
-  send: strict({ target: Target, message: Message }),
-  ack: strict({
+  overview: object({ requestId, settled: flag }),
+  subscribe: object({ on: Type.Boolean() }),
+  resolve: object({ requestId, targets: Type.Array(Target, { maxItems: LIMITS.targets }) }),
+  send: object({ target: Target, message: Message }),
+  ack: object({
     resting: optional(tokens),
+    quiet: optional(tokens),
+    interrupted: optional(tokens),
     received: optional(tokens),
     shown: optional(tokens),
     reminded: optional(tokens),
     unanswered: optional(tokens),
     released: optional(tokens),
-    /** Messages of ours whose verdict's compaction notice has been surfaced. */
+    /** Sent messages whose receipts carried a compaction notice that has now been shown. */
     noticed: optional(tokens),
   }),
-  lookup: strict({ requestId, messageId: token, sentAt: count }),
-  cancel: strict({ requestId, messageId: token, sentAt: count }),
-  wait: strict({ messageId: token, blocking: Type.Boolean() }),
-  compacted: strict({ requestId, eventId: label }),
-  publish: strict({
+  lookup: object({ requestId, messageId: token, sentAt: count }),
+  cancel: object({ requestId, messageId: token, sentAt: count }),
+  wait: object({ messageId: token, blocking: Type.Boolean() }),
+  /** How far a question that this member owes has come. */
+  progress: object({
+    messageId: token,
+    state: oneOf("shown", "reminded", "unanswered", "waiting"),
+    cause,
+    waitingFor,
+  }),
+  owed: object({ requestId }),
+  questions: object({ requestId }),
+  forget: object({ requestId }),
+  /** Answered once, by a `watch_update`. A watch ends with its connection. */
+  watch: object({ watchId: token, id: address, blocking: Type.Boolean() }),
+  unwatch: object({ watchId: token }),
+  touched: object({ requestId, repo: path, path }),
+  attention: object({ requestId, subscribe: flag }),
+  person_read: object({ requestId, messageId: token }),
+  person_dismiss: object({ requestId, messageId: token }),
+  compacted: object({ requestId, eventId: label }),
+  publish: object({
     namespace,
     audience: oneOf("owner", "capable"),
     ownerEpoch: optional(label),
     payload: Type.String(),
   }),
-  commit: strict({ namespace, ownerEpoch: optional(label), expectedRevision: count, payload: Type.String() }),
+  commit: object({ namespace, ownerEpoch: optional(label), expectedRevision: count, payload: Type.String() }),
 } satisfies Record<string, TSchema>;

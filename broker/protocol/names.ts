@@ -4,6 +4,8 @@ import { LIMITS } from "./limits.ts";
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 export const REMOTE_SESSION_PREFIX = "oqs1.";
+/** The ID and the name of the person, in every scope. */
+export const PERSON = "user";
 export const REMOTE_ALIAS_PREFIX = "remote:";
 
 /** What an unnamed session is called. Only a UUID is cut: chosen IDs often differ only at the end. */

@@ -1,5 +1,18 @@
 import type { Static } from "@sinclair/typebox";
-import type { AskState, Cancellation, Incoming, Message, Party, Receipt, Refusal, SessionInfo } from "../../types.ts";
+import type {
+  AskState,
+  Cancellation,
+  Incoming,
+  Message,
+  MessageKind,
+  Party,
+  Receipt,
+  Refusal,
+  Role,
+  SessionInfo,
+  StopCause,
+  WaitingFor,
+} from "../../types.ts";
 import type * as schemas from "./frames.ts";
 
 export const PROTOCOL_VERSION = 1;
@@ -7,7 +20,9 @@ export const EXTENSION_BUS = "extension-bus-v1";
 export const COMPACTION_AWARENESS = "compaction-awareness-v1";
 /** The client can ask and reply across a link. */
 export const REMOTE_CONVERSATION = "conversation-text-v1";
-export const FEATURES: readonly string[] = [EXTENSION_BUS, COMPACTION_AWARENESS, REMOTE_CONVERSATION];
+/** Progress reports with causes, watches, the person's mail, and connections that consume only part of the mail. */
+export const TEAMWORK = "teamwork-v1";
+export const FEATURES: readonly string[] = [EXTENSION_BUS, COMPACTION_AWARENESS, REMOTE_CONVERSATION, TEAMWORK];
 
 export type Presence = Static<typeof schemas.Presence>;
 export type Identity = Static<typeof schemas.Identity>;
@@ -34,8 +49,8 @@ export interface Health {
 
 export interface OverviewRow extends SessionInfo {
   online: boolean;
-  role: Identity["role"];
-  /** Mail that is not yet in the session's history. */
+  role: Role;
+  /** Mail that the member has not read. */
   mail?: { count: number; oldestAt: number };
 }
 
@@ -54,6 +69,15 @@ export interface Results {
   lookup: Receipt;
   cancel: { cancellation: Cancellation; verdict: Receipt };
   compacted: { generation: number };
+  /** The IDs of the open questions that the caller may answer. */
+  owed: string[];
+  questions: OpenQuestion[];
+  /** `returned` counts the messages and questions whose senders were told. */
+  forget: { removed: boolean; returned: number };
+  touched: { by: Party; at: number }[];
+  attention: Attention;
+  person_read: Incoming;
+  person_dismiss: null;
 }
 
 export type RosterEvent =
@@ -72,12 +96,52 @@ export type ChannelFrame = { namespace: string } & (
   | { type: "channel_result"; committed: boolean; revision: number; reason?: string }
 );
 
-export interface AskUpdate {
+/** Where an open question stands. */
+export interface QuestionStatus {
+  state: AskState;
+  /** With `unanswered` and `away`. */
+  cause?: StopCause;
+  /** With `waiting`. */
+  waitingFor?: WaitingFor;
+  /** With `waiting`: the names of those whom the asked party has asked, as far as the reader may see them. */
+  waitingOn?: string[];
+}
+
+export interface AskUpdate extends QuestionStatus {
   type: "ask_update";
   messageId: string;
-  state: AskState;
-  /** With `ring`: the question that this session must answer to free the others. */
+  /** With `ring`: the question that this session must answer to free the others. Absent if they only watch it. */
   owed?: { messageId: string; from: Party };
+  /** Nobody can answer any more, so the broker has closed the question. */
+  final?: true;
+}
+
+export interface OpenQuestion extends QuestionStatus {
+  messageId: string;
+  from: Party;
+  to: Party;
+  askedAt: number;
+  /** The asker is blocked on it. */
+  blocking: boolean;
+  /** The first line, cut to 80 characters. */
+  preview?: string;
+}
+
+export interface WatchUpdate {
+  type: "watch_update";
+  watchId: string;
+  state: "idle" | "gone" | "deadlock";
+  /** With `deadlock`: as in an `AskUpdate`. */
+  owed?: AskUpdate["owed"];
+}
+
+/** What needs the person. */
+export interface Attention {
+  /** Notes and questions to "user", oldest first. */
+  mail: { messageId: string; kind: MessageKind; from: Party; at: number; preview: string }[];
+  stalled: OpenQuestion[];
+  paused: { session: Party; peers: string[] }[];
+  dialogs: { session: Party; since: number }[];
 }
 
 export type BrokerFrame =
@@ -88,7 +152,9 @@ export type BrokerFrame =
   | ({ type: "mail"; mail: { from: Party; sent: { message: Message } } } & Omit<Incoming, "from" | "message">)
   /** The last frame on a connection that the broker closes. */
   | ({ type: "error" } & Refusal)
+  | { type: "attention"; attention: Attention }
   | AskUpdate
+  | WatchUpdate
   | RosterEvent
   | ChannelFrame;
 
