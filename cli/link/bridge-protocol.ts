@@ -1,6 +1,6 @@
 /**
- * What passes over SSH between `link` and `bridge`: one line of greeting, then HTTP/2. That is Node's own
- * way to carry several streams on one, so a link needs one login however many the facade opens.
+ * What passes over SSH between `link` and `bridge`: one line of greeting, then HTTP/2. HTTP/2 carries
+ * every stream that the facade opens, so a link needs only one login.
  */
 import type { BrokerHostAccess } from "../../federation/api.d.ts";
 

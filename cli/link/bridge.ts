@@ -14,7 +14,7 @@ export async function bridge(call: Call): Promise<void> {
   const { config } = call;
   const { signal } = new AbortController();
   call.checkEnabled();
-  // Now, so that the reason why it cannot start reaches the person.
+  // Start the broker before greeting, so that a failure reaches the person on standard error.
   (await findOrStartBroker(config.paths, config, signal)).socket.destroy();
   const { platform, agentDir } = createLocalBrokerAccess({ agentDir: config.paths.agentDir });
   const greeting: Greeting = { protocol: BRIDGE_PROTOCOL, version: readBuild().version, platform, agentDir };

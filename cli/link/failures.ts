@@ -7,7 +7,7 @@ export interface SshEnding {
   said: string;
 }
 
-/** Trying again cannot help, except with the last two. */
+/** Why a link could not be made. Only a transient failure is worth retrying. */
 export class LinkFailure extends Failure {
   constructor(
     code:
@@ -24,12 +24,12 @@ export class LinkFailure extends Failure {
     super(EXIT.link, code, reason);
   }
 
-  get mayPass(): boolean {
+  get isTransient(): boolean {
     return this.code === "E_SSH_FAILED" || this.code === "E_REMOTE_FAILED";
   }
 }
 
-/** Why ssh ended before the bridge had spoken. It exits with 255 for its own errors, or else as the command did. */
+/** Why ssh ended before the bridge greeted. ssh exits with 255 for its own errors, or with the command's code. */
 export function sshFailure(host: string, { code, said }: SshEnding): LinkFailure {
   const words = lastWords(said);
   if (code === "unstarted") return new LinkFailure("E_SSH_MISSING", `ssh cannot be run. Install OpenSSH. ${words}`);

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { findOrStartBroker } from "../../broker/client/dial.ts";
+import type { Config } from "../../config.ts";
 import {
   attachBrokers,
   type BrokerAttachment,
@@ -12,17 +13,17 @@ import {
 } from "../../federation/index.ts";
 import { unlessAborted } from "../../lib/async.ts";
 import { duration, errorText, oneLine } from "../../lib/text.ts";
-import type { Call } from "../call.ts";
+import { type Call, remark } from "../call.ts";
 import { Failure } from "../exit.ts";
 import { LinkFailure, lastWords, versionMismatch } from "./failures.ts";
 import { type LinkPlan, MAX_LABEL, planLink } from "./plan.ts";
-import { SshBridge } from "./ssh.ts";
+import { startBridge } from "./ssh.ts";
 
 const RETRY_MS = [1000, 2000, 4000, 8000, 15_000, 30_000];
-/** A link that lasted this long ends the back-off. */
+/** A link that lasts this long resets the back-off. */
 const STEADY_MS = 10_000;
 
-/** Keeps a link up until it is interrupted, or meets something that only a person can mend. */
+/** Keeps a link up until it is interrupted, or fails in a way that only a person can fix. */
 export async function link(call: Call): Promise<void> {
   const plan = planLink(call.operands[0] as string, call.options);
   const { host, scopes } = plan;
@@ -35,25 +36,31 @@ export async function link(call: Call): Promise<void> {
 
   await report("connecting", `Connecting to ${host}.`);
   let hasLinked = false;
+  let lastOutput = "";
+  // A banner may ask the person to approve the login, so it is shown at once. Retries do not repeat it.
+  const show = (text: string): void => {
+    if (text.trim() && !lastOutput.includes(text)) remark(`${host}: ${text.trimEnd()}`);
+  };
   for (let failures = 0; !signal.aborted; failures++) {
-    const bridge = new SshBridge(plan);
+    const bridge = await startBridge(plan, show, signal);
     let reason: string;
     try {
-      const attachment = await attach(call, plan, await bridge.open(signal));
+      const attachment = await attach(call.config, plan, await bridge.open(signal), signal);
       const since = performance.now();
       hasLinked = true;
       await report("linked", `Linked to ${host} (${scopesText(plan)}). Ctrl+C ends the link.`, { scopes });
       await attachment.completion;
       if (performance.now() - since >= STEADY_MS) failures = 0;
-      reason = `The link to ${host} was lost. ${lastWords(await bridge.close())}`;
+      lastOutput = await bridge.close();
+      reason = `The link to ${host} was lost. ${lastWords(lastOutput)}`;
     } catch (error) {
-      await bridge.close();
+      lastOutput = await bridge.close();
       if (signal.aborted) break;
       if (isMismatch(error)) throw versionMismatch(host, bridge.version);
-      // A first failure is more likely a typing mistake than an outage, unless it is a broker's.
-      const isBrokers = error instanceof BrokerAttachmentError || error instanceof BrokerInspectionError;
-      const mayPass = error instanceof LinkFailure ? error.mayPass : !(error instanceof Failure);
-      if (!isBrokers && !(hasLinked && mayPass)) throw error;
+      // An SSH failure before the first link is more likely a typo than an outage, so it is not retried.
+      const isBrokerError = error instanceof BrokerAttachmentError || error instanceof BrokerInspectionError;
+      const isTransient = error instanceof LinkFailure ? error.isTransient : !(error instanceof Failure);
+      if (!isBrokerError && !(hasLinked && isTransient)) throw error;
       reason = errorText(error);
     }
     if (signal.aborted) break;
@@ -64,8 +71,13 @@ export async function link(call: Call): Promise<void> {
   await report("closed", `The link to ${host} is closed.`);
 }
 
-async function attach({ config, signal }: Call, plan: LinkPlan, far: BrokerHostAccess): Promise<BrokerAttachment> {
-  // Only now: a broker with no session would not outlast a slow login.
+async function attach(
+  config: Config,
+  plan: LinkPlan,
+  far: BrokerHostAccess,
+  signal: AbortSignal,
+): Promise<BrokerAttachment> {
+  // Started after the login, because an idle broker would exit during a slow one.
   (await findOrStartBroker(config.paths, config, signal)).socket.destroy();
   const near = createLocalBrokerAccess({ agentDir: config.paths.agentDir });
   const [here, there] = await Promise.all([inspectBroker(near, { signal }), inspectBroker(far, { signal })]);

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
-import { expandPath } from "../../broker/process/paths.ts";
 import { LIMITS } from "../../broker/protocol/limits.ts";
 import { oneLine } from "../../lib/text.ts";
+import { expandPath } from "../../lib/user-path.ts";
 import type { Options } from "../commands.ts";
 import { usageError } from "../exit.ts";
 

@@ -9,44 +9,57 @@ import { parseObject } from "../../lib/json.ts";
 import { BRIDGE_PROTOCOL, GREETING_MARK, type Greeting, ROUTES } from "./bridge-protocol.ts";
 import { LinkFailure, type SshEnding, sshFailure, versionMismatch } from "./failures.ts";
 import type { LinkPlan } from "./plan.ts";
+import { SSH_CWD, sshArguments } from "./ssh-command.ts";
 
 /** Long enough to type a passphrase. */
 const GREETING_WITHIN_MS = 120_000;
+/** A master whose connection has died, as after a laptop's sleep, accepts a session and never answers. */
+const MASTER_WITHIN_MS = 5000;
 const EXIT_WITHIN_MS = 1000;
 const MAX_OUTPUT_KEPT = 8192;
 const GREETING = new RegExp(`${GREETING_MARK}(.*)\n`);
 
-/** These undo what a person's config may set for their own logins: a terminal, forwardings, a shared master. */
-const SSH_OPTIONS = [
-  ...["-T", "-a", "-x", "-oClearAllForwardings=yes", "-oControlMaster=no"],
-  ...["-oRemoteCommand=none", "-oLogLevel=ERROR"],
-];
+type Destination = Pick<LinkPlan, "host" | "sshConfig" | "remote">;
 
-/** The same text on every call. Paths come on standard input, so no login shell ever parses them. */
-const REMOTE_COMMAND = `sh -c '${[
-  "IFS= read -r program; IFS= read -r first; IFS= read -r dir",
-  '[ -z "$dir" ] || export PI_CODING_AGENT_DIR="$dir"',
-  '[ -z "$first" ] || PATH="$first:$PATH"',
-  'agent="$PI_CODING_AGENT_DIR"; [ -n "$agent" ] || agent="$HOME/.pi/agent"',
-  'PATH="$PATH:$agent/npm/node_modules/.bin" exec "$program" bridge',
-].join("; ")}'`;
+/**
+ * Starts the bridge through the person's shared master if that answers, since a new login may need a
+ * second factor. Otherwise it logs in afresh. `show` gets what ssh prints until the bridge has greeted.
+ */
+export async function startBridge(
+  destination: Destination,
+  show: (text: string) => void,
+  signal: AbortSignal,
+): Promise<SshBridge> {
+  const { shared, own } = await sshArguments(destination.host, destination.sshConfig, signal);
+  if (shared) {
+    const bridge = new SshBridge(destination, shared, show);
+    if (await unlessAborted(signal, within(systemClock, MASTER_WITHIN_MS, bridge.isAlive))) return bridge;
+    await bridge.close();
+  }
+  return new SshBridge(destination, own, show);
+}
 
-/** One login to the other machine, with `pi-parley bridge` running there. */
+/** One SSH session on the other machine, with `pi-parley bridge` running in it. */
 export class SshBridge {
-  /** What the other machine has installed, once it has said. */
+  /** The version of parley on the other machine, once its bridge has greeted. */
   version: string | undefined;
+  /** True at the first output from the other machine, or false if ssh exits without any. */
+  readonly isAlive: Promise<boolean>;
+  private readonly host: string;
   private readonly ssh: ChildProcessWithoutNullStreams;
+  private readonly greeted: Promise<Greeting>;
   private readonly exited: Promise<SshEnding>;
   private session: ClientHttp2Session | undefined;
 
-  constructor(private readonly plan: LinkPlan) {
-    const { host, sshConfig, remote } = plan;
-    const config = sshConfig === undefined ? [] : ["-F", sshConfig];
-    const ssh = spawn("ssh", [...config, ...SSH_OPTIONS, "--", host, REMOTE_COMMAND]);
+  constructor({ host, remote }: Destination, args: string[], show: (text: string) => void) {
+    const ssh = spawn("ssh", args, { cwd: SSH_CWD });
+    this.host = host;
     this.ssh = ssh;
+    this.greeted = this.greeting();
     let said = "";
     ssh.stderr.setEncoding("utf8").on("data", (chunk: string) => {
       said = (said + chunk).slice(-MAX_OUTPUT_KEPT);
+      if (!this.session) show(chunk);
     });
     const heard = once(ssh.stderr, "close");
     this.exited = once(ssh, "exit").then(
@@ -54,14 +67,18 @@ export class SshBridge {
       ([code]) => within(systemClock, EXIT_WITHIN_MS / 2, heard).then(() => ({ code, said })),
       (error: Error) => ({ code: "unstarted", said: error.message }),
     );
+    this.isAlive = new Promise((resolve) => {
+      ssh.stdout.once("data", () => resolve(true));
+      void this.exited.then(() => resolve(false));
+    });
     ssh.stdin.on("error", () => {});
     ssh.stdin.write(`${remote.command}\n${remote.path}\n${remote.agentDir}\n`);
   }
 
   /** Resolves when the other machine's broker is running. Rejects with a LinkFailure. */
   async open(signal: AbortSignal): Promise<BrokerHostAccess> {
-    const { host } = this.plan;
-    const first = Promise.race([this.greeting(), this.exited]);
+    const { host } = this;
+    const first = Promise.race([this.greeted, this.exited]);
     const greeting = await unlessAborted(signal, within(systemClock, GREETING_WITHIN_MS, first));
     if (!greeting) throw new LinkFailure("E_SSH_FAILED", `${host} did not answer in time.`);
     if ("said" in greeting) throw sshFailure(host, greeting);
@@ -71,7 +88,7 @@ export class SshBridge {
     const connection = Duplex.from({ readable: this.ssh.stdout, writable: this.ssh.stdin });
     const session = connect("http://bridge", { createConnection: () => connection });
     this.session = session;
-    // Every stream fails with it.
+    // Each stream reports the error too.
     session.on("error", () => {});
     void this.exited.then(() => session.destroy());
     return {
@@ -96,7 +113,7 @@ export class SshBridge {
     };
   }
 
-  /** Resolves, once ssh has gone, with the last thing that it said. */
+  /** Ends ssh. Resolves with the end of its standard error. */
   async close(): Promise<string> {
     this.session?.destroy();
     this.ssh.stdin.destroy();

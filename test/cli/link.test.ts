@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import { appendFileSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -73,7 +74,20 @@ describe("over a real sshd", () => {
       // What a person's config asks of their own logins must not apply.
       appendFileSync(
         sshd.config,
-        `RequestTTY force\nRemoteCommand false\nLocalForward ${near.sandbox.root}/fwd /none\n`,
+        `RequestTTY force
+         RemoteCommand false
+         LocalForward ${near.sandbox.root}/fwd /none
+         PermitLocalCommand yes
+         LocalCommand touch ${near.sandbox.root}/fwd
+         ControlMaster auto
+         ControlPersist yes
+         ControlPath ${near.sandbox.root}/fwd
+         SessionType none
+         StdinNull yes
+         ForkAfterAuthentication yes
+         LogLevel DEBUG3
+         IgnoreUnknown UseKeychain
+         UseKeychain yes\n`,
       );
       const running = link("far", "--label", "laptop");
       await linked(running);
@@ -91,6 +105,38 @@ describe("over a real sshd", () => {
       await until(() => !left().some(({ command }) => /bridge/.test(command)), "ssh and the bridge to exit");
     },
   );
+
+  test("a banner is shown as plain text, once, even if the config silences ssh", async () => {
+    const { far, sshd, link } = await machines();
+    writeFileSync(sshd.banner, "Approve this login at the desk.\x1b]0;title\x07\n");
+    appendFileSync(sshd.config, "LogLevel QUIET\n");
+    const running = link();
+    await linked(running);
+    await far.sandbox.killBroker();
+    await linked(running, 2);
+    const { stderr } = await running.kill();
+    expect(stderr.match(/Approve this login/g)).toHaveLength(1);
+    expect(stderr).not.toContain("\x1b");
+  });
+
+  test("uses a shared master while it answers, and logs in by itself once it is silent", async () => {
+    const { near, far, sshd, link } = await machines();
+    const socket = join(near.sandbox.root, "master");
+    appendFileSync(sshd.config, `ControlPath ${socket}\n`);
+    spawn("ssh", ["-F", sshd.config, "-MN", "far"], { env: near.sandbox.env, stdio: "ignore" });
+    await until(() => existsSync(socket), "the master");
+    const shared = link();
+    await linked(shared);
+    await far.open("sink");
+    await exchange(near, far);
+    expect(sshd.logins()).toBe(1);
+    expect((await shared.kill()).code).toBe(0);
+    await until(() => !far.sandbox.processes().some(({ command }) => /bridge/.test(command)), "the bridge to exit");
+
+    sshd.freeze();
+    await linked(link());
+    expect(sshd.logins()).toBe(2);
+  });
 
   test("comes back, with growing pauses, after sshd or either broker is killed", async () => {
     const { near, far, sshd, link } = await machines();
@@ -117,6 +163,8 @@ describe("over a real sshd", () => {
     await near.sees(({ name }) => name === "ci");
     await near.json("ask ci ping --as bot --no-wait");
     await reader.ended;
+    // Otherwise the row that is awaited below could be the asker's, about to go.
+    await until(async () => !(await far.json("watch --once")).some(({ name }) => name === "bot"), "the asker to leave");
     const answer = near.start("inbox --as bot --wait --json");
     await far.sees(({ name, federation }) => name === "bot" && federation);
     await far.json("reply --as ci pong");
@@ -139,12 +187,12 @@ describe("over a real sshd", () => {
     expect(await near.json("list")).toEqual([]);
   });
 
-  test("each thing that a person has to mend has its own message, and is not tried again", async () => {
+  test("each thing that a person has to fix has its own message, and is not tried again", async () => {
     const { near, far, sshd, link } = await machines();
     const failure = async (running: Running) => {
       expect((await running.ended).code, running.stdout).toBe(8);
       expect(running.lines).toHaveLength(2);
-      return `${running.lines[1].code} ${running.stderr}`;
+      return `${running.lines[1].code} ${running.stderr.trim().split("\n").at(-1)}`;
     };
     expect(await failure(link("far-wrong-key"))).toMatch(/^E_SSH_REFUSED .*refused your SSH key/);
     expect(await failure(link("far-unknown"))).toMatch(/^E_SSH_HOST_KEY /);
@@ -161,7 +209,7 @@ describe("over a real sshd", () => {
     expect(await failure(link())).toMatch(/^E_SSH_FAILED .*could not reach far/);
   });
 
-  test("a remote with no Node on its PATH says so, and --remote-path mends it", async () => {
+  test("a remote with no Node on its PATH says so, and --remote-path fixes it", async () => {
     const [near, far] = [await useShell(), await useShell()];
     const PATH = far.sandbox.dir("only-sh");
     symlinkSync("/bin/sh", join(PATH, "sh"));

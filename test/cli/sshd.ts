@@ -10,7 +10,11 @@ import type { Sandbox } from "../support/sandbox.ts";
 export interface Sshd {
   /** A client config with the hosts `far`, `far-wrong-key` and `far-unknown`, all of them this server. */
   config: string;
+  /** What the server shows before each login. It starts empty. */
+  banner: string;
   logins(): number;
+  /** Stops every sshd process that is running, so that its connection stays open and silent. */
+  freeze(): void;
   /** Kills every sshd process, and turns connections away until `resume`. */
   kill(): void;
   resume(): void;
@@ -22,11 +26,13 @@ export async function startSshd(program: string, sandbox: Sandbox, env: NodeJS.P
   for (const key of ["host", "user", "stranger"])
     await run("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", join(dir, key)]);
   const variables = Object.entries({ ...sandbox.env, ...env }).filter(([, value]) => value !== undefined);
+  const banner = sandbox.write("ssh/banner", "");
   const serverConfig = sandbox.write(
     "ssh/sshd_config",
     `HostKey ${dir}/host
      AuthorizedKeysFile ${dir}/user.pub
      AuthenticationMethods publickey
+     Banner ${banner}
      StrictModes no
      PermitUserRC no
      SetEnv ${variables.map(([name, value]) => `"${name}=${value}"`).join(" ")}\n`,
@@ -79,5 +85,8 @@ export async function startSshd(program: string, sandbox: Sandbox, env: NodeJS.P
   const resume = (): void => {
     isUp = true;
   };
-  return { config, logins: () => logins, kill, resume };
+  const freeze = (): void => {
+    for (const { pid } of running) process.kill(-(pid as number), "SIGSTOP");
+  };
+  return { config, banner, logins: () => logins, freeze, kill, resume };
 }
