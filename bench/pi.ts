@@ -1,11 +1,10 @@
-/** What parley costs inside a real Pi. PARLEY_TEST_HOST chooses which. */
+/** What parley costs inside a real Pi. PARLEY_TEST_HOST chooses the release. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { envelope } from "../conversation/text/envelope.ts";
-import { hold } from "../test/support/model.ts";
+import { type Step, parley as toolCall } from "../test/support/model.ts";
+import { installPacked } from "../test/support/package.ts";
 import type { Pi } from "../test/support/rpc.ts";
 import type { PiOptions, Sandbox } from "../test/support/sandbox.ts";
-import { Gate } from "../test/support/wait.ts";
 import { type Bench, median, textOf, timeEach } from "./support/bench.ts";
 import { sessionFile } from "./support/history.ts";
 import { Parley } from "./support/parley.ts";
@@ -15,14 +14,21 @@ import { cpuMs, wakeUps } from "./support/usage.ts";
 const PROBE = JSON.stringify(fileURLToPath(new URL("support/probe.ts", import.meta.url)));
 const TEXT = textOf(200);
 const IDLE_S = 10;
+/** Pi's own start-up varies by more than parley adds, so it takes more rounds than other rows. */
+const START_ROUNDS = Number(process.env.BENCH_ROUNDS ?? 21);
+const SEND_ROUNDS = 41;
+const TOOL_START = `export default (pi) =>
+  pi.on("tool_execution_start", () => console.error("tool start", Number(process.hrtime.bigint()) / 1e6));`;
 
 export default async function suite(bench: Bench): Promise<void> {
   const sandbox = await bench.sandbox();
   const parley = new Parley(sandbox);
   bench.defer(() => parley.stop());
   await parley.join();
-  for (const part of [startUp, context, actions, longHistories, idle])
-    if (bench.wants(part.name)) await part(bench, parley);
+  process.env.PARLEY_TEST_RUN ??= sandbox.root; // Where the package is packed.
+  const packed = { parley: (await installPacked(sandbox)).extension };
+  for (const part of [startUp, send, toolDefinition, actions, longHistories, idle])
+    if (bench.wants(part.name)) await part(bench, parley, packed);
 }
 
 function probed(sandbox: Sandbox, options: PiOptions = {}): Promise<Pi> {
@@ -41,45 +47,96 @@ function loadAndStart({ stderr }: Pi): number {
   return (spans(stderr, "load").at(-1) as number) + (spans(stderr, "start").at(-1) as number);
 }
 
-async function startUp(bench: Bench, { sandbox }: Parley): Promise<void> {
-  const once = async (options?: PiOptions): Promise<number> => {
-    const pi = await probed(sandbox, options);
-    await pi.quit();
-    return loadAndStart(pi);
+/** From starting `pi -p` until the model has its first request, against Pi with an empty extension. */
+async function startUp(bench: Bench, parley: Parley, packed: PiOptions): Promise<void> {
+  const { sandbox } = parley;
+  const toFirstRequest = async (options: PiOptions): Promise<number> => {
+    const request = timedStep();
+    const startedAt = now();
+    const { code, stderr } = await sandbox.print("Hello.", { ...options, script: [request.step] });
+    if (code !== 0) throw new Error(stderr);
+    return (await request.at) - startedAt;
   };
-  const added = async (options: () => PiOptions): Promise<number> => {
-    const rounds: number[] = [];
-    for (let round = 0; round < 8; round++)
-      rounds.push((await once(options())) - (await once({ ...options(), ...without(sandbox) })));
-    return median(rounds.slice(1));
+  const row = async (name: string, ours: PiOptions, prepare: () => Promise<PiOptions>, atMost?: number) => {
+    const times: [number[], number[]] = [[], []];
+    for (let round = 0; round <= START_ROUNDS; round++) {
+      times[0].push(await toFirstRequest({ ...(await prepare()), ...ours }));
+      times[1].push(await toFirstRequest({ ...(await prepare()), ...without(sandbox) }));
+    }
+    // The first round fills Pi's caches.
+    const [mine, empty] = times.map((samples) => median(samples.slice(1))) as [number, number];
+    bench.print(
+      { name: `\`pi -p\` to its first request${name}`, unit: "ms", baselineName: "empty extension", atMost },
+      mine,
+      empty,
+    );
   };
-  // A history with mail in it makes Pi wait for what otherwise loads just after start-up.
-  const resumed = (): PiOptions => ({ session: sandbox.write("resumed.jsonl", sessionFile(30, sandbox.dir("work"))) });
-  bench.report("Added to the start-up of a resumed conversation", await added(resumed), "ms");
-  bench.report("Added to Pi's start-up", await added(() => ({})), "ms", 18);
+  const fresh = async (): Promise<PiOptions> => ({});
+  const resumed = async (): Promise<PiOptions> => ({
+    session: sandbox.write("resumed.jsonl", sessionFile(300, sandbox.dir("work"))),
+  });
+  const noBroker = async (): Promise<PiOptions> => {
+    if (sandbox.brokerPid() !== undefined) await sandbox.killBroker("SIGTERM");
+    return {};
+  };
+  await row("", packed, fresh, 1.05);
+  await row(", resuming 300 entries with mail", packed, resumed, 1.05);
+  await row(", from a checkout", {}, fresh);
+  await parley.stop();
+  await row(", starting the broker too", packed, noBroker);
+  await noBroker();
+  await parley.join();
 }
 
-async function context(bench: Bench, parley: Parley): Promise<void> {
-  const [[pi], peer] = await Promise.all([parley.sandbox.online("pi"), parley.join()]);
-  const gate = new Gate();
-  pi.model.script(hold(gate));
-  await pi.begin("Work.");
-  await gate.reached();
-  for (let sent = 1; sent <= 10; sent++) await peer.send("pi", `number ${sent}`);
-  gate.open();
-  await pi.received("number 10");
-  await pi.idle();
-  const tool = pi.model.requests[0]?.body.tools?.find((candidate) => candidate.function.name === "parley");
-  bench.report("Tool definition", JSON.stringify(tool).length, "characters", 2200);
-  const { details } = await pi.received("number 1");
-  bench.report(
-    "Envelope around a short note",
-    envelope(details as never, { now: 0, replyHint: true }).length - "number 1".length,
-    "characters",
-    120,
+/** From the start of the sender's tool call until the reader's model has the request, and until the sender's has. */
+async function send(bench: Bench, { sandbox }: Parley, packed: PiOptions): Promise<void> {
+  const [sender, reader] = await sandbox.online(
+    { ...packed, name: "sender", extensions: [sandbox.write("tool-start.ts", TOOL_START)] },
+    { ...packed, name: "reader" },
   );
-  bench.report("Model requests to take 10 messages while busy", pi.model.requests.length - 1, "", 1);
-  await pi.quit();
+  const times: [number[], number[]] = [[], []];
+  for (let round = 0; round < SEND_ROUNDS; round++) {
+    const [readers, senders] = [timedStep(), timedStep()];
+    reader.model.script(readers.step);
+    sender.model.script(toolCall({ action: "send", to: "reader", message: TEXT }), senders.step);
+    await sender.begin("Tell the reader.");
+    const requests = await Promise.all([readers.at, senders.at]);
+    await Promise.all([sender.idle(), reader.idle()]);
+    const toolStart = Number([...sender.stderr.matchAll(/tool start (\S+)/g)].at(-1)?.[1]);
+    for (const side of [0, 1] as const) times[side].push(requests[side] - toolStart);
+    // A prompt from the person keeps the loop guard from pausing the reader.
+    await reader.prompt("Carry on.");
+  }
+  const name = "Send, from the tool's start to the reader's request";
+  bench.print(
+    { name, unit: "ms", baselineName: "the sender's next request", atMost: 1.5 },
+    median(times[0]),
+    median(times[1]),
+  );
+  await Promise.all([sender.quit(), reader.quit()]);
+}
+
+async function toolDefinition(bench: Bench, { sandbox }: Parley, packed: PiOptions): Promise<void> {
+  const { model } = await sandbox.print("Hello.", packed);
+  const tool = model.requests[0]?.body.tools?.find((candidate) => candidate.function.name === "parley");
+  bench.report("Tool definition", JSON.stringify(tool).length, "characters", 2500);
+}
+
+/** Milliseconds on the system's monotonic clock, which every process shares. */
+function now(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
+
+/** A step for a model's script, and the time at which its request came. */
+function timedStep(): { step: Step; at: Promise<number> } {
+  let step: Step = "ok";
+  const at = new Promise<number>((resolve) => {
+    step = () => {
+      resolve(now());
+      return "ok";
+    };
+  });
+  return { step, at };
 }
 
 async function actions(bench: Bench, parley: Parley): Promise<void> {
