@@ -1,0 +1,49 @@
+// The bundles in dist/. They use tsx's esbuild, because `pi install git:…` builds with no development dependencies.
+import { chmodSync, copyFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const require = createRequire(import.meta.url);
+const { build } = createRequire(require.resolve("tsx"))("esbuild");
+
+const PACKAGE_DIR = fileURLToPath(new URL("..", import.meta.url));
+const SHARED = { bundle: true, platform: "node", target: "node20", packages: "external", outdir: "dist" };
+
+export async function bundleFederation() {
+  await build({ ...SHARED, format: "esm", entryPoints: { federation: "federation/index.ts" } });
+  copyFileSync("federation/api.d.ts", "dist/federation.d.ts");
+}
+
+export async function bundleCommand() {
+  // Chunks stay directly in dist/, as lib/package-dir.ts needs.
+  await build({
+    ...SHARED,
+    format: "esm",
+    entryPoints: { cli: "cli/main.ts" },
+    splitting: true,
+    banner: { js: "#!/usr/bin/env node" },
+  });
+  chmodSync("dist/cli.js", 0o755);
+}
+
+/** The bundle exports one function, which takes `require` and the bundle's URL and returns fresh modules. */
+export async function bundleExtension(dir = PACKAGE_DIR) {
+  const { outputFiles } = await build({
+    ...SHARED,
+    absWorkingDir: dir,
+    format: "cjs",
+    entryPoints: ["extension/register.ts"],
+    // Every import must go through that `require`, which knows Pi's modules.
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "bundleUrl" },
+    banner: { js: '"use strict";\nmodule.exports = function (require, bundleUrl) {\nconst module = {};' },
+    footer: { js: "return module.exports;\n};" },
+    write: false,
+  });
+  // Another session may be loading the file.
+  const file = join(dir, "dist/extension.cjs");
+  mkdirSync(join(dir, "dist"), { recursive: true });
+  writeFileSync(`${file}.${process.pid}`, outputFiles[0].contents);
+  renameSync(`${file}.${process.pid}`, file);
+}
