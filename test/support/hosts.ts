@@ -6,8 +6,12 @@ import { run } from "./processes.ts";
 const UPSTREAM = "@mariozechner/pi-coding-agent";
 const FORK = "@earendil-works/pi-coding-agent";
 
+const RELEASE = /^\d+\.\d+\.\d+$/;
+const OLDEST_FORK = "0.80.3";
+
 export const DEFAULT_HOST = "0.73.1";
 
+/** The releases that CI tests, oldest first. */
 export const HOSTS: Record<string, { distribution: string; pinnedSiblings?: string[] }> = {
   "0.73.1": { distribution: UPSTREAM },
   "0.80.3": { distribution: FORK, pinnedSiblings: ["pi-agent-core", "pi-ai", "pi-tui"] },
@@ -38,14 +42,25 @@ export interface Host {
 /** A named host is installed alone in the cache. With no name, it is the checkout's own Pi. */
 export async function findHost(version = process.env.PARLEY_TEST_HOST): Promise<Host> {
   if (!version) return hostIn(join(CHECKOUT, "node_modules"), UPSTREAM, process.execPath);
-  const host = HOSTS[version];
-  if (!host) throw new Error(`Unknown Pi host "${version}". Choose from ${Object.keys(HOSTS).join(", ")}.`);
+  if (!RELEASE.test(version))
+    throw new Error(`"${version}" is not a release of Pi. CI tests ${Object.keys(HOSTS).join(", ")}.`);
+  const host = HOSTS[version] ?? { distribution: FORK };
   const node = host.distribution === FORK ? await nodeForForks() : process.execPath;
   const nodeModules = await installOnce(`pi-${version}`, {
     dependencies: { [host.distribution]: version },
     overrides: Object.fromEntries((host.pinnedSiblings ?? []).map((name) => [`@earendil-works/${name}`, version])),
   });
   return hostIn(nodeModules, host.distribution, node);
+}
+
+/** The default host, and the last patch of every minor release of the fork that parley supports. Asks the registry. */
+export async function everyMinorRelease(): Promise<string[]> {
+  const published: string[] = JSON.parse(await run("npm", ["view", FORK, "versions", "--json"]));
+  const supported = published
+    .filter((version) => RELEASE.test(version) && isAtLeast(version, OLDEST_FORK))
+    .sort((one, other) => (isAtLeast(one, other) ? 1 : -1));
+  const lastPatches = new Map(supported.map((version) => [version.replace(/\.\d+$/, ""), version]));
+  return [DEFAULT_HOST, ...lastPatches.values()];
 }
 
 function hostIn(nodeModules: string, distribution: string, node: string): Host {

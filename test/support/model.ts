@@ -210,7 +210,9 @@ export class ModelServer {
     response.on("close", () => settle("abandoned"));
     const answer = longForm(await model.answer(asked));
     settle(answer.error === undefined ? "answered" : "failed");
-    respond(response, { tokens: asked.tokens, ...answer });
+    const written =
+      model.window && model.tokeniser(JSON.stringify([answer.text, answer.calls?.map(({ args }) => args)]));
+    respond(response, { tokens: asked.tokens, ...answer }, written);
   }
 }
 
@@ -223,7 +225,11 @@ function longForm(answer: Answer): LongAnswer {
   return Array.isArray(answer) || "tool" in answer ? { calls: [answer].flat() } : answer;
 }
 
-function respond(response: ServerResponse, { text, calls, tokens = 100, error, status = 400, code }: LongAnswer): void {
+function respond(
+  response: ServerResponse,
+  { text, calls, tokens = 100, error, status = 400, code }: LongAnswer,
+  written = 1,
+): void {
   if (error !== undefined) {
     // Providers' SDKs retry a 429 or a 5xx by themselves, unless the server tells them not to.
     response.writeHead(status, { "content-type": "application/json", "x-should-retry": "false" });
@@ -240,7 +246,7 @@ function respond(response: ServerResponse, { text, calls, tokens = 100, error, s
     { choices: [{ index: 0, delta: { role: "assistant", content: text, tool_calls: toolCalls } }] },
     {
       choices: [{ index: 0, delta: {}, finish_reason: calls ? "tool_calls" : "stop" }],
-      usage: { prompt_tokens: tokens, completion_tokens: 1, total_tokens: tokens + 1 },
+      usage: { prompt_tokens: tokens, completion_tokens: written, total_tokens: tokens + written },
     },
   ];
   response.writeHead(200, { "content-type": "text/event-stream" });

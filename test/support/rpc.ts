@@ -152,15 +152,14 @@ export class Pi extends EventEmitter<{ event: [Json] }> {
     return this.#changeSession("switch_session", { sessionPath });
   }
 
-  /** Forks from just before the latest prompt. */
-  async fork(): Promise<void> {
-    const { messages } = await this.rpc("get_fork_messages");
-    await this.#changeSession("fork", { entryId: messages.at(-1).entryId });
+  /** Forks from just before a prompt, by default the latest. */
+  async fork(entryId?: string): Promise<void> {
+    await this.#changeSession("fork", { entryId: entryId ?? (await this.#latestPrompt()) });
   }
 
   /** Goes to an entry as /tree does: to just before a prompt or mail, or just after anything else. Default: the latest prompt. */
   async tree(entryId?: string, { summarize = false } = {}): Promise<void> {
-    const target = entryId ?? (await this.rpc("get_fork_messages")).messages.at(-1).entryId;
+    const target = entryId ?? (await this.#latestPrompt());
     await this.begin(`/test-tree ${target}${summarize ? " summarize" : ""}`);
   }
 
@@ -189,6 +188,10 @@ export class Pi extends EventEmitter<{ event: [Json] }> {
   quit(): Promise<number | string | undefined> {
     this.#child.stdin.end();
     return this.#exited();
+  }
+
+  async #latestPrompt(): Promise<string> {
+    return (await this.rpc("get_fork_messages")).messages.at(-1).entryId;
   }
 
   async #exited(): Promise<number | string | undefined> {
