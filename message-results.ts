@@ -26,7 +26,8 @@ const RETRYABLE = new Set<ErrorCode | undefined>([
   "E_TARGET_DISCONNECTED",
 ]);
 
-export const ASK_STATE_WORDS: Record<AskState | "sending", string> = {
+export const ASK_STATE_WORDS: Record<AskState | "waiting" | "sending", string> = {
+  waiting: "waiting on somebody else",
   sending: "not yet confirmed",
   queued: "queued, not yet received",
   received: "received, not yet shown",
