@@ -17,24 +17,30 @@ async function listen(server: Server): Promise<string> {
   return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-/** An npm registry that has the packed package, and refers npm to its usual registry for any other. */
-export async function serveRegistry(): Promise<string> {
+/**
+ * An npm registry that has the packed package, and refers npm to its usual registry for any other.
+ * `releases` maps versions to tarballs, and may grow. The last is the latest.
+ */
+export async function serveRegistry(releases = new Map<string, string>()): Promise<string> {
   const usual = (await run("npm", ["config", "get", "registry"])).trim().replace(/\/$/, "");
-  const packed = readFileSync(await tarball());
   const manifest = JSON.parse(readFileSync(join(CHECKOUT, "package.json"), "utf8"));
-  const { name, version } = manifest;
-  const integrity = `sha512-${createHash("sha512").update(packed).digest("base64")}`;
+  const { name } = manifest;
+  releases.set(manifest.version, await tarball());
 
   const server = createServer(({ url, headers }, response) => {
     response.setHeader("cache-control", "no-store");
+    const file = releases.get(/^\/pi-parley-(.*)\.tgz$/.exec(url as string)?.[1] as string);
     if (url === `/${name}`) {
-      const dist = { tarball: `http://${headers.host}/${name}.tgz`, integrity };
+      const versions = [...releases].map(([version, packed]) => {
+        const integrity = `sha512-${createHash("sha512").update(readFileSync(packed)).digest("base64")}`;
+        const dist = { tarball: `http://${headers.host}/${name}-${version}.tgz`, integrity };
+        return [version, { ...manifest, version, dist }];
+      });
+      const latest = [...releases.keys()].at(-1);
       response.setHeader("content-type", "application/json");
-      response.end(
-        JSON.stringify({ name, "dist-tags": { latest: version }, versions: { [version]: { ...manifest, dist } } }),
-      );
-    } else if (url === `/${name}.tgz`) {
-      response.end(packed);
+      response.end(JSON.stringify({ name, "dist-tags": { latest }, versions: Object.fromEntries(versions) }));
+    } else if (file) {
+      response.end(readFileSync(file));
     } else {
       response.writeHead(302, { location: usual + url }).end();
     }
