@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import type { ParleyClient } from "./broker/client.ts";
 import { quoteName } from "./broker/protocol/names.ts";
 import { unlessAborted, within } from "./lib/async.ts";
 import type { Clock } from "./lib/clock.ts";
+import { findOnPath, systemShell, withoutWorkingDirectorySearch } from "./lib/command.ts";
 import { errorText, oneLine } from "./lib/text.ts";
 import type { Receipt, SessionInfo } from "./types.ts";
 
@@ -12,6 +14,8 @@ export { canonicalDirectory } from "./lib/user-path.ts";
 export const PROJECT_LAUNCH_NAMESPACE = "pi-parley/project-launch-v1";
 const CONFIGURED_COMMAND = "configured-command";
 const ROOT_VARIABLE = "PI_PARLEY_PROJECT_ROOT";
+/** Commands of cmd.exe for which Git for Windows can put a program of the same name on PATH. */
+const CMD_BUILTIN = /^(start|echo|dir|mkdir|rmdir|date|time)$/i;
 const WATCH_COMMAND_MS = 1000;
 const REGISTER_WITHIN_MS = 20_000;
 
@@ -118,13 +122,33 @@ export function launcherCommandLine(template: string, platform = process.platfor
   });
 }
 
+/**
+ * Replaces the command's first word with its full path. The command starts in the project, where Windows looks first.
+ * A relative path is refused, because it can only name a file of the project.
+ */
+function withProgramPath(commandLine: string, env: NodeJS.ProcessEnv): string {
+  return commandLine.replace(/^"([^"$%]+)"(?=\s|$)|^[\w./\\-]+(?=\s|$)/, (word, quoted?: string) => {
+    const name = quoted ?? word;
+    if (/[/\\]/.test(name) && !isAbsolute(name))
+      throw new Error(`${name} would be a file of the project. Give a full path, or a name that is on PATH`);
+    const found = process.platform === "win32" && !CMD_BUILTIN.test(name) && findOnPath(name, env);
+    return found ? `"${found}"` : word;
+  });
+}
+
 async function runCommand(clock: Clock, template: string, root: string): Promise<LaunchReport> {
   const running = new Promise<void>((resolve, reject) => {
-    const child = spawn(launcherCommandLine(template), {
-      shell: true,
-      cwd: root,
+    const env = withoutWorkingDirectorySearch({
+      ...process.env,
       // A stable ID that the new Pi inherited would evict this session.
-      env: { ...process.env, PI_PARLEY_STABLE_ID: undefined, [ROOT_VARIABLE]: root },
+      PI_PARLEY_STABLE_ID: undefined,
+      // In "C:\", the backslash would escape the quote that follows it.
+      [ROOT_VARIABLE]: process.platform === "win32" ? root.replace(/\\$/, "\\.") : root,
+    });
+    const child = spawn(withProgramPath(launcherCommandLine(template), env), {
+      shell: systemShell(),
+      cwd: root,
+      env,
       detached: true,
       stdio: "ignore",
     });

@@ -1,12 +1,13 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { delimiter, join, parse } from "node:path";
 import { expect, test } from "vitest";
 import type { Intent } from "../../conversation/intent.ts";
 import { deliveryResult } from "../../message-results.ts";
 import { launcherCommandLine, PROJECT_LAUNCH_NAMESPACE } from "../../project-agent.ts";
 import { Caller } from "../support/client.ts";
-import { until, useSandbox } from "../support/index.ts";
+import { needsPosix, until, useSandbox } from "../support/index.ts";
 import { World } from "../support/memory/world.ts";
+import type { Sandbox } from "../support/sandbox.ts";
 
 const launching = (cwd: string, more: Partial<Intent> = {}): Intent => ({
   kind: "note",
@@ -21,6 +22,7 @@ const provider = (name: string) => ({
 });
 
 test("any directory name reaches the command as plain text, bare, in quotes and in the variable", async () => {
+  needsPosix("sh");
   const sandbox = await useSandbox();
   const root = sandbox.dir('it\'s $(touch a) `touch b`; "$&" {root} * \\\n-x');
   sandbox.config({
@@ -54,6 +56,7 @@ test.each([
   [undefined, "work", "no launcher is set up"],
   ["exit 7", "work", "code 7"],
   ["sh -c 'cd {root} && touch ran'", "work", "inside a quoted command"],
+  ["./open.sh {root}", "work", "would be a file of the project"],
   ["touch ran", "missing", "is not a directory"],
 ])("the launcher %j in %s does not start, and says why", async (projectLauncher, dir, cause) => {
   const sandbox = await useSandbox();
@@ -66,6 +69,43 @@ test.each([
     details: { error: true, projectLaunch: { stage: "launch", outcome: "not-started" } },
   });
   expect(readdirSync(join(sandbox.root, "work"))).toEqual([]);
+});
+
+/** A command that stands in for a terminal: it writes `who` and its arguments to the file `seen`. */
+function writeTerminal(sandbox: Sandbox, dir: string, who: string): void {
+  const seen = JSON.stringify(join(sandbox.root, "seen"));
+  const script = sandbox.write(
+    `${who}.cjs`,
+    `const fs = require("node:fs");
+     fs.writeFileSync(${seen} + ".part", JSON.stringify(["${who}", ...process.argv.slice(2)]));
+     fs.renameSync(${seen} + ".part", ${seen});`,
+  );
+  if (process.platform === "win32") sandbox.write(join(dir, "term.cmd"), `@"${process.execPath}" "${script}" %*\r\n`);
+  else chmodSync(sandbox.write(join(dir, "term"), `#!/bin/sh\nexec "${process.execPath}" "${script}" "$@"\n`), 0o755);
+}
+
+async function launchIn(sandbox: Sandbox, root: string): Promise<string[]> {
+  writeTerminal(sandbox, "bin", "installed");
+  sandbox.config({ projectLauncher: "term -d {root} pi" });
+  const PATH = [".", "", "tools", sandbox.dir("bin"), process.env.PATH].join(delimiter);
+  const a = await Caller.join(sandbox, "a", { env: { PATH } });
+  void a.conversation.deliver(launching(root));
+  await until(() => existsSync(join(sandbox.root, "seen")));
+  return JSON.parse(readFileSync(join(sandbox.root, "seen"), "utf8"));
+}
+
+test("the launcher on PATH runs, and never the project's file of that name", async () => {
+  const sandbox = await useSandbox();
+  const root = sandbox.dir("my prøject (1)");
+  for (const dir of [root, join(root, "tools")]) writeTerminal(sandbox, dir, "project");
+  expect(await launchIn(sandbox, root)).toEqual(["installed", "-d", root, "pi"]);
+});
+
+test("the root of a drive or file system arrives as one argument", async () => {
+  const sandbox = await useSandbox();
+  const { root } = parse(sandbox.root);
+  const [, , directory, last] = await launchIn(sandbox, root);
+  expect([join(directory), last]).toEqual([root, "pi"]);
 });
 
 test("on Windows, too, the shell gets the directory only through the variable", () => {

@@ -5,6 +5,7 @@ import { Sandbox } from "./sandbox.ts";
 
 export { HOST } from "./hosts.ts";
 export { after, hold, parley } from "./model.ts";
+export { needsPosix } from "./posix.ts";
 export { Gate, until } from "./wait.ts";
 
 /** A sandbox that is closed when the current test ends. */
