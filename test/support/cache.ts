@@ -4,6 +4,8 @@ import { fileURLToPath } from "node:url";
 import { run } from "./processes.ts";
 
 export const CHECKOUT = resolve(fileURLToPath(import.meta.url), "../../..");
+/** In the run's home: the directory whose commands hide installed coding agents. */
+export const NO_AGENTS_DIR = "no-agents";
 
 /** A directory that is kept between runs. */
 export function cacheDir(name: string): string {

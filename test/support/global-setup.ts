@@ -1,7 +1,7 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { join } from "node:path";
-import { cacheDir } from "./cache.ts";
+import { delimiter, join } from "node:path";
+import { cacheDir, NO_AGENTS_DIR } from "./cache.ts";
 import { findHost } from "./hosts.ts";
 import { endProcesses, type Process, processesMarked } from "./processes.ts";
 import { until } from "./wait.ts";
@@ -14,10 +14,11 @@ export default async function setup(): Promise<() => Promise<void>> {
 
   const home = mkdtempSync(join(tmpdir(), "parley-home-"));
   for (const name of Object.keys(process.env)) {
-    if (name.startsWith("PI_")) delete process.env[name];
+    if (/^(PI_|CLAUDE|CODEX|OPENCODE|ANTHROPIC_|XDG_)/.test(name)) delete process.env[name];
   }
   process.env.npm_config_userconfig ??= join(homedir(), ".npmrc"); // It may name a mirror.
   Object.assign(process.env, { HOME: home, USERPROFILE: home, npm_config_cache: cacheDir("npm"), [MARK]: home });
+  hideAgents(join(home, NO_AGENTS_DIR));
 
   const brokers = (): Process[] =>
     processesMarked(MARK, home).filter(({ pid, command }) => pid !== process.pid && /broker/.test(command));
@@ -33,4 +34,14 @@ export default async function setup(): Promise<() => Promise<void>> {
       throw new Error(`The tests left a broker running:\n${left.map(({ command }) => command).join("\n")}`);
     }
   };
+}
+
+/** Puts commands that fail ahead of any coding agent that the developer has installed. */
+function hideAgents(dir: string): void {
+  mkdirSync(dir);
+  for (const name of ["claude", "codex", "opencode", "omp"]) {
+    if (process.platform === "win32") writeFileSync(join(dir, `${name}.cmd`), "@exit /b 127\r\n");
+    else writeFileSync(join(dir, name), "#!/bin/sh\nexit 127\n", { mode: 0o755 });
+  }
+  process.env.PATH = [dir, process.env.PATH].join(delimiter);
 }

@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync,
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
-import { CHECKOUT, cacheDir } from "./cache.ts";
+import { CHECKOUT, cacheDir, NO_AGENTS_DIR } from "./cache.ts";
 import { findHost, type Host } from "./hosts.ts";
 import { ModelServer, ScriptedModel, type Step } from "./model.ts";
 import { endProcesses, type Process, processesMarked } from "./processes.ts";
@@ -91,7 +91,9 @@ export class Sandbox {
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
       [MARK]: this.root,
-      PATH: [dirname(host.node), process.env.PATH].join(delimiter),
+      PATH: [join(process.env.PARLEY_TEST_RUN ?? this.root, NO_AGENTS_DIR), dirname(host.node), process.env.PATH].join(
+        delimiter,
+      ),
       HOME: this.dir("home"),
       TMPDIR: cacheDir("tmp"), // Shared, because Pi and tsx keep their compiled TypeScript there.
       PI_CODING_AGENT_DIR: this.agentDir,
