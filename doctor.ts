@@ -1,29 +1,26 @@
 /** What `pi-parley doctor` and `/parley doctor` report. It starts no broker and mends nothing. */
-import { accessSync, constants, existsSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
+import { accessSync, constants, existsSync, mkdtempSync, rmdirSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { dialer, loadLocks } from "./broker/client/dial.ts";
+import { brokerHealth } from "./broker/client/admin.ts";
+import { checkBrokerLoads } from "./broker/client/spawn.ts";
 import type { RuntimePaths } from "./broker/process/paths.ts";
+import { checkNode, INSTALL_ADVICE, loadLocks, PlatformError } from "./broker/process/platform.ts";
 import { readBuild } from "./broker/process/source-snapshot.ts";
-import type { Health, Receiver, Results } from "./broker/protocol/types.ts";
+import type { Health } from "./broker/protocol/types.ts";
 import type { Config } from "./config.ts";
-import { within } from "./lib/async.ts";
-import { systemClock } from "./lib/clock.ts";
-import { parseObject } from "./lib/json.ts";
+import { shellWord } from "./lib/command.ts";
 import { PACKAGE_DIR } from "./lib/package-dir.ts";
+import { removeFile } from "./lib/replace-file.ts";
 import { duration, errorText, inert } from "./lib/text.ts";
-import { ParleyError } from "./types.ts";
 
-const ANSWER_WITHIN_MS = 3000;
-const LOCK_POLL_MS = 10;
-export const STUCK_BROKER_CURE =
-  'If that lasts, check with "ps" that the process is the broker, then resume or end it. Its mail is on disk.';
+const PROCESS_LIST = process.platform === "win32" ? "tasklist" : "ps";
+export const STUCK_BROKER_CURE = `If that lasts, check with "${PROCESS_LIST}" that the process is the broker, then resume or end it. Its mail is on disk.`;
 const RESTART = 'Run "pi-parley broker restart". Mail and open questions are kept.';
 
 export interface Finding {
-  check: "config" | "directory" | "install" | "lock" | "broker" | "version" | "storage";
+  /** What was looked at, such as `config`, `lock` or `broker`. */
+  check: string;
   level: "ok" | "warning" | "problem";
   text: string;
   /** What to do about it. Present unless the level is `ok`. */
@@ -33,12 +30,19 @@ export interface Finding {
 /** Never rejects. A frozen broker delays it by three seconds. */
 export async function diagnose(config: Config): Promise<Finding[]> {
   const { paths } = config;
+  const node = checkRuntime();
+  if (node.level !== "ok") return [node];
+  const lock = await checkLock(paths.dir);
+  const [install, broker] = await Promise.all([checkInstall(config, lock), checkBroker(paths)]);
   return [
+    node,
     ...checkConfig(config),
+    ...configWarnings(config),
     checkDirectory(paths.dir),
-    checkInstall(),
-    await checkLock(paths.dir),
-    ...(await checkBroker(paths)),
+    install,
+    ...checkBuild(),
+    lock,
+    ...broker,
   ];
 }
 
@@ -50,51 +54,14 @@ export function findingsText(findings: Finding[]): string {
   return inert(lines.join("\n"));
 }
 
-/** One request to the running broker, without registering. Undefined when none is listening. */
-export async function askBroker<T extends "health" | "stop">(
-  paths: RuntimePaths,
-  type: T,
-): Promise<Results[T] | undefined> {
-  let settle: (frame?: string) => void = () => {};
-  const firstFrame = new Promise<string | undefined>((resolve) => {
-    settle = resolve;
-  });
-  const receiver: Receiver = { receive: settle, malformed: () => settle(""), closed: () => settle("closed") };
-  const line = await dialer(paths)(receiver, new AbortController().signal).catch((error) => {
-    if (!(error instanceof ParleyError)) throw error;
-  });
-  if (!line) return undefined;
-  line.transport.send(JSON.stringify({ type, requestId: 1, secret: line.secret }));
-  const text = await within(systemClock, ANSWER_WITHIN_MS, firstFrame);
-  line.transport.close();
-  // It was on its way out, as an idle broker may be at any moment.
-  if (text === "closed") return undefined;
-  if (text === undefined) throw new ParleyError("E_NOT_CONNECTED", `The broker${pidNote(paths)} does not answer.`);
-  const frame = parseObject(text);
-  if (frame?.result) return frame.result as Results[T];
-  throw new ParleyError("E_PROTOCOL", `The broker${pidNote(paths)} refused: ${frame?.reason ?? "no reason given"}`);
-}
-
-/** Undefined when there is none. Rejects when there is one that cannot be reached. */
-export async function runningBroker(paths: RuntimePaths): Promise<Health | undefined> {
-  // One that is starting or stopping holds the lock for a moment without listening.
-  const deadline = performance.now() + ANSWER_WITHIN_MS;
-  while (performance.now() < deadline) {
-    const health = await askBroker(paths, "health");
-    if (health || !existsSync(paths.ownershipLock)) return health;
-    const locks = await loadLocks().catch(() => undefined);
-    if (!locks?.isLocked(paths.ownershipLock)) return undefined;
-    await sleep(LOCK_POLL_MS);
-  }
-  throw new ParleyError("E_NOT_CONNECTED", `A broker${pidNote(paths)} holds the lock, and is not listening.`);
-}
-
 async function checkBroker(paths: RuntimePaths): Promise<Finding[]> {
   try {
-    const health = await runningBroker(paths);
+    const health = await brokerHealth(paths);
     if (health) return healthFindings(health, paths);
     return [{ check: "broker", level: "ok", text: "Not running. It starts when it is needed." }];
   } catch (error) {
+    // Without the lock nothing can be said of the broker, and the lock has its own finding.
+    if (error instanceof PlatformError) return [];
     return [{ check: "broker", level: "problem", text: errorText(error), cure: STUCK_BROKER_CURE }];
   }
 }
@@ -135,6 +102,10 @@ function checkConfig({ problems, enabled, paths, scope }: Config): Finding[] {
   return [{ check: "config", level: "ok", text: scope ? `${source} The scope is ${JSON.stringify(scope)}.` : source }];
 }
 
+function configWarnings({ warnings }: Config): Finding[] {
+  return warnings.map((text) => ({ check: "config", level: "warning", text, cure: "Correct or remove it." }));
+}
+
 function checkDirectory(dir: string): Finding {
   let nearest = dir;
   while (!existsSync(nearest) && nearest !== dirname(nearest)) nearest = dirname(nearest);
@@ -155,51 +126,60 @@ function checkDirectory(dir: string): Finding {
   }
 }
 
-function checkInstall(): Finding {
+function checkRuntime(): Finding {
   try {
-    // Bun runs the broker's TypeScript by itself.
-    if (!process.versions.bun) createRequire(join(PACKAGE_DIR, "package.json")).resolve("tsx/cjs");
+    checkNode();
+    const { bun, node } = process.versions;
+    const text = `${bun ? `Bun ${bun}` : `Node ${node}`} on ${process.platform}-${process.arch}.`;
+    return { check: "platform", level: "ok", text };
+  } catch (error) {
+    const { problem, cure } = error as PlatformError;
+    return { check: "platform", level: "problem", text: problem, cure };
+  }
+}
+
+/** Runs the broker's own command, so that it also finds a `brokerCommand` that is missing or has an old Node. */
+async function checkInstall(config: Config, lock: Finding): Promise<Finding> {
+  try {
+    await checkBrokerLoads(config.paths, config);
     return { check: "install", level: "ok", text: `pi-parley ${readBuild().version} in ${PACKAGE_DIR}.` };
   } catch (error) {
-    return brokenInstall("install", "The package is incomplete", error);
+    const reason = errorText(error);
+    const problem = (text: string, cure?: string): Finding => ({ check: "install", level: "problem", text, cure });
+    if (lock.level !== "ok") return problem("A broker cannot start without the native lock.", lock.cure);
+    if (reason === INSTALL_ADVICE) return problem("The package is incomplete.", INSTALL_ADVICE);
+    return problem(`A broker cannot start. ${reason}`, `Check brokerCommand and brokerArgs in ${config.paths.config}.`);
   }
 }
 
-/** Tried on a file of its own, on the file system where the broker's lock is. */
+/** An install from git that runs no scripts has no build. Sessions work without it. */
+function checkBuild(): Finding[] {
+  if (existsSync(join(PACKAGE_DIR, "dist", "cli.js"))) return [];
+  const dir = shellWord(PACKAGE_DIR, "DIRECTORY");
+  const text = `${PACKAGE_DIR} has not been built, so the pi-parley command and pi-parley/federation are missing.`;
+  return [{ check: "build", level: "problem", text, cure: `Run: npm run build --prefix ${dir}` }];
+}
+
+/** Tries the lock on a file of its own, on the file system where the broker's lock is. */
 async function checkLock(dir: string): Promise<Finding> {
-  let locks: typeof import("./lib/process-lock.ts");
   try {
-    locks = await loadLocks();
-  } catch (error) {
-    return brokenInstall("lock", "The native lock does not load", (error as Error).cause);
-  }
-  let scratch: string | undefined;
-  try {
-    scratch = mkdtempSync(join(existsSync(dir) ? dir : tmpdir(), "parley-doctor-"));
+    const locks = await loadLocks();
+    const scratch = mkdtempSync(join(existsSync(dir) ? dir : tmpdir(), "parley-doctor-"));
     const file = join(scratch, "lock");
-    const release = locks.tryProcessLock(file);
-    const excludes = locks.isLocked(file);
-    release?.();
-    if (!release || !excludes) throw new Error("it does not keep a second holder out");
+    try {
+      const release = locks.tryProcessLock(file);
+      const excludes = locks.isLocked(file);
+      release?.();
+      if (!release || !excludes) throw new Error("it does not keep a second holder out");
+    } finally {
+      removeFile(file);
+      rmdirSync(scratch);
+    }
     return { check: "lock", level: "ok", text: "The native lock works." };
   } catch (error) {
+    if (error instanceof PlatformError)
+      return { check: "lock", level: "problem", text: error.problem, cure: error.cure };
     const cure = "Point PI_CODING_AGENT_DIR at a directory that you can write, on a local file system.";
     return { check: "lock", level: "problem", text: `The native lock fails: ${errorText(error)}.`, cure };
-  } finally {
-    if (scratch) rmSync(scratch, { recursive: true, force: true });
-  }
-}
-
-function brokenInstall(check: Finding["check"], what: string, error: unknown): Finding {
-  const text = `${what}: ${errorText(error).split("\n")[0]}`;
-  return { check, level: "problem", text, cure: `Run "npm install" in ${PACKAGE_DIR}.` };
-}
-
-/** For a person to look at. Nothing is ever signalled on the word of this file. */
-function pidNote({ pidFile }: RuntimePaths): string {
-  try {
-    return ` (process ${Number.parseInt(readFileSync(pidFile, "utf8"), 10) || "unknown"})`;
-  } catch {
-    return "";
   }
 }

@@ -2,6 +2,7 @@
 import { writeSync } from "node:fs";
 import { errorText } from "../lib/text.ts";
 import { agentDirFor, runtimePaths } from "./process/paths.ts";
+import { CHECK_FLAG, checkNode } from "./process/platform.ts";
 import { log, startServer } from "./process/server.ts";
 import { READY_LINE } from "./protocol/types.ts";
 
@@ -21,11 +22,15 @@ process.on("uncaughtException", (error) => {
   process.exit(1);
 });
 
-startServer(paths, process.env, () => process.exit(0)).then(
-  (stop) => {
-    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, stop);
-    tellStarter(1, READY_LINE);
-  },
+async function main(): Promise<void> {
+  checkNode();
+  if (process.argv.includes(CHECK_FLAG)) return;
+  const stop = await startServer(paths, process.env, () => process.exit(0));
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, stop);
+}
+
+main().then(
+  () => tellStarter(1, READY_LINE),
   (error) => {
     tellStarter(2, errorText(error));
     process.exit(1);

@@ -1,16 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { findOrStartBroker, loadLocks } from "../broker/client/dial.ts";
-import { spawnBroker } from "../broker/client/spawn.ts";
-import type { RuntimePaths } from "../broker/process/paths.ts";
+import { brokerHealth, restartBroker, stopBroker } from "../broker/client/admin.ts";
+import { PlatformError } from "../broker/process/platform.ts";
 import { readBuild } from "../broker/process/source-snapshot.ts";
 import type { Health } from "../broker/protocol/types.ts";
-import { askBroker, diagnose, findingsText, healthFindings, runningBroker, STUCK_BROKER_CURE } from "../doctor.ts";
+import { diagnose, findingsText, healthFindings, STUCK_BROKER_CURE } from "../doctor.ts";
 import { errorText } from "../lib/text.ts";
+import { ParleyError } from "../types.ts";
 import type { Call } from "./call.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
-
-const EXIT_WITHIN_MS = 30_000;
-const EXIT_POLL_MS = 10;
 
 export async function doctor(call: Call): Promise<number> {
   const findings = await diagnose(call.config);
@@ -27,14 +23,14 @@ export function broker(call: Call): Promise<unknown> {
 }
 
 async function status(call: Call): Promise<number> {
-  const running = await health(call.config.paths);
+  const running = await brokerHealth(call.config.paths).catch(noBroker);
   if (running) await describe(call, running);
   else await call.print({ running: false }, "No broker is running. One starts when it is needed.");
   return running ? EXIT.ok : EXIT.noBroker;
 }
 
 async function stop(call: Call): Promise<void> {
-  const stopped = await stopRunning(call.config.paths);
+  const stopped = await stopBroker(call.config.paths).catch(noBroker);
   if (!stopped) return call.print({ stopped: false }, "No broker is running.");
   const { pid, sessions } = stopped;
   const next = sessions > 0 ? " The sessions that were connected start another by themselves." : "";
@@ -45,18 +41,9 @@ async function restart(call: Call): Promise<void> {
   const { config } = call;
   const { paths } = config;
   call.checkEnabled();
-  // Held, so that the next broker comes from this package and not from whichever session redials first.
-  const release = (await loadLocks()).tryProcessLock(paths.startupLock);
-  const stopped = await stopRunning(paths);
-  const { signal } = new AbortController();
-  try {
-    if (release) await spawnBroker(paths, config, signal).finally(release);
-    else (await findOrStartBroker(paths, config, signal)).socket.destroy();
-  } catch (error) {
-    throw noBroker(`The new broker could not start. Mail is kept. ${errorText(error)}`);
-  }
-  const running = await health(paths);
-  if (!running) throw noBroker(`The new broker stopped at once: see ${paths.log}.`);
+  const stopped = await restartBroker(paths, config).catch(noBroker);
+  const running = await brokerHealth(paths).catch(noBroker);
+  if (!running) return noBroker(`The new broker stopped at once: see ${paths.log}.`);
   await describe(call, running, stopped?.pid);
 }
 
@@ -71,26 +58,7 @@ function describe(call: Call, running: Health, replacedPid?: number): Promise<vo
   );
 }
 
-/** Resolves once it has exited, which is when it lets go of its lock, or another has taken over. */
-async function stopRunning(paths: RuntimePaths): Promise<Health | undefined> {
-  const running = await health(paths);
-  if (!running) return undefined;
-  await askBroker(paths, "stop");
-  const deadline = performance.now() + EXIT_WITHIN_MS;
-  while (performance.now() < deadline) {
-    const now = await runningBroker(paths).catch(() => running);
-    if (now?.instanceId !== running.instanceId) return running;
-    await sleep(EXIT_POLL_MS);
-  }
-  throw noBroker(`The broker (process ${running.pid}) was asked to stop, and has not. ${STUCK_BROKER_CURE}`);
-}
-
-function health(paths: RuntimePaths): Promise<Health | undefined> {
-  return runningBroker(paths).catch((error) => {
-    throw noBroker(`${errorText(error)} ${STUCK_BROKER_CURE}`);
-  });
-}
-
-function noBroker(reason: string): Failure {
-  return new Failure(EXIT.noBroker, "E_NOT_CONNECTED", reason);
+function noBroker(error: unknown): never {
+  const isStuck = error instanceof ParleyError && !(error instanceof PlatformError);
+  throw new Failure(EXIT.noBroker, "E_NOT_CONNECTED", errorText(error) + (isStuck ? ` ${STUCK_BROKER_CURE}` : ""));
 }

@@ -28,6 +28,8 @@ export async function attachBrokers(options: AttachBrokersOptions): Promise<Brok
   const closeBoth = (): Promise<unknown> => Promise.all([first.close(), second.close()]);
   try {
     await deadline.race(Promise.all([first.opened, second.opened]));
+    const proofs = [first.authenticate(initiator.address.secret), second.authenticate(acceptor.address.secret)];
+    if ((await deadline.race(Promise.all(proofs))).includes(false)) throw new BrokerAttachmentError("E_DIAL_FAILED");
     first.send(initiator.preface);
     second.send(acceptor.preface);
     await deadline.race(handshake(first, second));
@@ -81,7 +83,6 @@ function checkedSides(options: AttachBrokersOptions): [Side, Side] {
       remoteOrigin: originOf(other),
       scopeBindings: Array.from(own.scopeBindings, (binding) => ({ ...binding })),
     };
-    if (address.secret !== undefined) preface.secret = address.secret;
     if (termsProblem(preface)) throw invalid;
     return { address, preface };
   }
@@ -112,8 +113,6 @@ async function handshake(initiator: BrokerStream, acceptor: BrokerStream): Promi
 async function expectFrame(stream: BrokerStream, type: string): Promise<object> {
   const frame = await stream.read();
   if (frame.type === type) return frame;
-  // The secret is that of a broker which has since been replaced.
-  if (frame.code === "E_UNAUTHORIZED") throw new BrokerAttachmentError("E_DIAL_FAILED");
   throw new BrokerAttachmentError(LINK_REFUSALS.find((code) => code === frame.code) ?? "E_HANDSHAKE_FAILED");
 }
 

@@ -1,8 +1,10 @@
 import type { Duplex } from "node:stream";
 import { encodeFrames, HEADER_BYTES } from "../broker/protocol/framing.ts";
+import { proveToBroker } from "../broker/protocol/proof.ts";
+import { within } from "../lib/async.ts";
+import { systemClock } from "../lib/clock.ts";
 import { type JsonObject, parseObject } from "../lib/json.ts";
 import type { BrokerHostAccess, BrokerLocalEndpoint } from "./api.d.ts";
-import { settledWithin } from "./deadline.ts";
 import { BrokerAttachmentError } from "./errors.ts";
 
 const MAX_CONTROL_FRAME_BYTES = 128 * 1024;
@@ -12,7 +14,7 @@ const JOIN_WITHIN_MS = 5000;
 
 export type StreamEnding = "end" | "close" | "error";
 
-/** A provider's stream to one broker, owned from the moment that it is asked for. */
+/** A provider's stream to one broker, which this object closes even if it opens late. */
 export class BrokerStream {
   /** Rejects when no usable stream could be had. */
   readonly opened: Promise<void>;
@@ -32,6 +34,11 @@ export class BrokerStream {
       this.stop = resolve;
     });
     this.opened = this.open(host, endpoint, signal);
+  }
+
+  /** Resolves with whether the far end is the broker. A Unix socket has no secret, and needs no proof. */
+  async authenticate(secret: string | undefined): Promise<boolean> {
+    return secret === undefined || proveToBroker(this, secret);
   }
 
   send(frame: object): void {
@@ -62,11 +69,15 @@ export class BrokerStream {
       await this.opened.catch(() => {});
       // Once the broker has hung up too, it is ready for a new link.
       if (wasLinked && this.stream?.writable) this.stream.end().resume();
-      await settledWithin(DRAIN_WITHIN_MS, Promise.all([this.lastWrite, wasLinked && this.ended]));
+      await within(systemClock, DRAIN_WITHIN_MS, Promise.all([this.lastWrite, wasLinked && this.ended]));
       this.stream?.destroy();
       await this.closed;
     };
-    return settledWithin(JOIN_WITHIN_MS, release());
+    return within(
+      systemClock,
+      JOIN_WITHIN_MS,
+      release().catch(() => {}),
+    );
   }
 
   private async open(host: BrokerHostAccess, endpoint: BrokerLocalEndpoint, signal: AbortSignal): Promise<void> {

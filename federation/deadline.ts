@@ -1,3 +1,4 @@
+import { unlessAborted } from "../lib/async.ts";
 import type { InspectBrokerOptions } from "./api.d.ts";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
@@ -40,26 +41,12 @@ export class Deadline {
     this.caller?.removeEventListener("abort", this.onCallerAbort);
   }
 
-  /** Stops waiting for `work` at the deadline, even when the work itself pays no heed to the signal. */
-  race<T>(work: Promise<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.signal.addEventListener("abort", reject);
-      if (this.signal.aborted) reject(this.signal.reason);
-      work.then(resolve, reject).finally(() => this.signal.removeEventListener("abort", reject));
-    });
+  /** Rejects at the deadline, even when `work` ignores the signal. */
+  async race<T>(work: Promise<T>): Promise<T> {
+    const value = await unlessAborted(this.signal, work);
+    this.signal.throwIfAborted();
+    return value as T;
   }
 
   private readonly onCallerAbort = (): void => this.abort("E_ABORTED");
-}
-
-/** Waits for `work` to settle, either way, but for no longer than `ms`. */
-export function settledWithin(ms: number, work: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    const done = (): void => {
-      clearTimeout(timer);
-      resolve();
-    };
-    work.then(done, done);
-  });
 }

@@ -6,7 +6,8 @@ const INSPECTION: Record<BrokerInspectionErrorCode, string> = {
   E_TIMEOUT: "The broker did not answer in time.",
   E_DISCOVERY_FAILED: "The host access returned something other than the bytes that were asked for.",
   E_BROKER_UNAVAILABLE: "No parley broker is running there.",
-  E_BROKER_PROTOCOL: "The broker refused, or its answer or port file is not valid. Its log may say why.",
+  E_BROKER_PROTOCOL:
+    "The broker refused or did not prove itself, or its answer or port file is not valid. After an update, restart it.",
 };
 
 const ATTACHMENT: Record<BrokerAttachmentErrorCode, string> = {

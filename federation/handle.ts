@@ -1,14 +1,14 @@
 import type { Inventory } from "../broker/links/protocol.ts";
 import type { BrokerHostAccess, BrokerInspection, BrokerLocalEndpoint } from "./api.d.ts";
 
-/** The way to a broker, and over TCP the secret that it asks for. */
+/** The way to a broker, and on a pipe or TCP the secret that both ends prove. */
 export interface Address {
   host: BrokerHostAccess;
   endpoint: BrokerLocalEndpoint;
   secret?: string;
 }
 
-/** A private field shows in no copy, JSON or inspection, and cannot be forged. */
+/** Keeps the address in a private field, so that no copy, JSON or inspection shows it and nobody can forge a handle. */
 export class Handle implements BrokerInspection {
   readonly origin: BrokerInspection["origin"];
   readonly scopes: BrokerInspection["scopes"];

@@ -1,9 +1,11 @@
 import { posix, win32 } from "node:path";
+import { addresses } from "../broker/client/discovery.ts";
 import { CHECKS } from "../broker/links/checks.generated.ts";
 import type { Inventory } from "../broker/links/protocol.ts";
-import { PORT_FILE_NAME, pipeName, RUNTIME_DIR_NAME, SOCKET_NAME } from "../broker/process/paths.ts";
+import { PORT_FILE_NAME, RUNTIME_DIR_NAME } from "../broker/process/paths.ts";
+import { type PortFile, parsePortFile } from "../broker/process/port-file.ts";
 import { frameProblem } from "../broker/protocol/frame-check.ts";
-import { isObject, parseObject } from "../lib/json.ts";
+import { isObject } from "../lib/json.ts";
 import type { BrokerHandle, BrokerHostAccess, InspectBrokerOptions } from "./api.d.ts";
 import { BrokerStream } from "./broker-stream.ts";
 import { Deadline, validLimits } from "./deadline.ts";
@@ -19,7 +21,8 @@ export async function inspectBroker(host: BrokerHostAccess, options: InspectBrok
   const deadline = new Deadline(options);
   try {
     deadline.signal.throwIfAborted();
-    for await (const address of addresses(host, deadline)) {
+    for await (const { endpoint, secret } of addresses(host.platform, () => readPortFile(host, deadline))) {
+      const address: Address = { host, endpoint, secret };
       const inventory = await askForInventory(address, deadline);
       deadline.signal.throwIfAborted();
       if (inventory) return new Handle(inventory, address);
@@ -43,27 +46,18 @@ function isHostAccess(host: BrokerHostAccess): boolean {
   );
 }
 
-/** The places where the broker may be, in the order to try them. */
-async function* addresses(host: BrokerHostAccess, deadline: Deadline): AsyncGenerator<Address> {
-  const isWindows = host.platform === "win32";
-  if (!isWindows) yield { host, endpoint: { transport: "unix", path: [RUNTIME_DIR_NAME, SOCKET_NAME] } };
+/** A read that the provider rejects counts as an absent file. */
+async function readPortFile(host: BrokerHostAccess, deadline: Deadline): Promise<PortFile | undefined> {
   const read = async (): Promise<unknown> =>
     host.readAgentFile([RUNTIME_DIR_NAME, PORT_FILE_NAME], { maxBytes: MAX_PORT_FILE_BYTES, signal: deadline.signal });
-  const portFile = await deadline.race(read().catch(() => undefined));
-  if (portFile !== undefined) yield tcpAddress(host, portFile);
-  if (isWindows) yield { host, endpoint: { transport: "pipe", name: pipeName(host.agentDir) } };
-}
-
-function tcpAddress(host: BrokerHostAccess, portFile: unknown): Address {
-  if (!(portFile instanceof Uint8Array) || portFile.length > MAX_PORT_FILE_BYTES) {
+  const bytes = await deadline.race(read().catch(() => undefined));
+  if (bytes === undefined) return undefined;
+  if (!(bytes instanceof Uint8Array) || bytes.length > MAX_PORT_FILE_BYTES) {
     throw new BrokerInspectionError("E_DISCOVERY_FAILED");
   }
-  const { transport, host: listener, port, stateId } = parseObject(new TextDecoder().decode(portFile)) ?? {};
-  const isPort = typeof port === "number" && Number.isInteger(port) && port >= 1 && port <= 65_535;
-  if (transport !== "tcp" || listener !== "127.0.0.1" || !isPort || typeof stateId !== "string" || stateId === "") {
-    throw new BrokerInspectionError("E_BROKER_PROTOCOL");
-  }
-  return { host, endpoint: { transport, port }, secret: stateId };
+  const portFile = parsePortFile(bytes);
+  if (!portFile && bytes.length > 0) throw new BrokerInspectionError("E_BROKER_PROTOCOL");
+  return portFile;
 }
 
 /** Undefined when nobody is there. A tunnel may show that only by closing a stream that it had opened. */
@@ -74,9 +68,11 @@ async function askForInventory(
   const stream = new BrokerStream(host, endpoint, deadline.signal);
   try {
     await deadline.race(stream.opened);
-    stream.send({ type: "broker_list_scopes", secret });
-    const reply = await deadline.race(stream.read());
-    if (reply.type === "broker_scopes" && !frameProblem(CHECKS, reply)) return reply as Inventory;
+    if (await deadline.race(stream.authenticate(secret))) {
+      stream.send({ type: "broker_list_scopes" });
+      const reply = await deadline.race(stream.read());
+      if (reply.type === "broker_scopes" && !frameProblem(CHECKS, reply)) return reply as Inventory;
+    }
   } catch (error) {
     if (!(error instanceof BrokerAttachmentError && error.code === "E_HANDSHAKE_FAILED")) return undefined;
   } finally {

@@ -1,11 +1,11 @@
-import { once } from "node:events";
 import { createReadStream } from "node:fs";
-import { connect, type Socket } from "node:net";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { agentDirFor, pipeName, pipePath } from "../broker/process/paths.ts";
-import { withShortPath } from "../broker/process/socket-path.ts";
-import type { BrokerHostAccess, BrokerLocalEndpoint, LocalBrokerAccessOptions } from "./api.d.ts";
+import { connectTo } from "../broker/client/discovery.ts";
+import { agentDirFor, runtimePaths } from "../broker/process/paths.ts";
+import { parsePortFile } from "../broker/process/port-file.ts";
+import type { BrokerHostAccess, LocalBrokerAccessOptions } from "./api.d.ts";
 
 export function createLocalBrokerAccess(options: LocalBrokerAccessOptions = {}): BrokerHostAccess {
   const { env = process.env, cwd, homeDir } = options;
@@ -18,11 +18,9 @@ export function createLocalBrokerAccess(options: LocalBrokerAccessOptions = {}):
     return join(agentDir, ...segments);
   }
 
-  function dial(endpoint: BrokerLocalEndpoint): Socket {
-    if (endpoint.transport === "unix") return withShortPath(inside(endpoint.path), (path) => connect(path));
-    if (endpoint.transport === "tcp") return connect({ host: "127.0.0.1", port: endpoint.port, noDelay: true });
-    if (endpoint.name !== pipeName(agentDir)) throw new TypeError("That is not the pipe of this agent directory.");
-    return connect(pipePath(endpoint.name));
+  async function isOwnPipe(name: string): Promise<boolean> {
+    const published = (await readFile(runtimePaths(agentDir).portFile).then(parsePortFile, () => undefined))?.endpoint;
+    return published?.transport === "pipe" && published.name === name;
   }
 
   return Object.freeze<BrokerHostAccess>({
@@ -40,15 +38,11 @@ export function createLocalBrokerAccess(options: LocalBrokerAccessOptions = {}):
       }
     },
     async openLocal(endpoint, { signal }) {
-      signal.throwIfAborted();
-      const socket = dial(endpoint);
-      try {
-        await once(socket, "connect", { signal });
-        return socket;
-      } catch (error) {
-        socket.destroy();
-        throw error;
+      if (endpoint.transport === "unix") inside(endpoint.path);
+      if (endpoint.transport === "pipe" && !(await isOwnPipe(endpoint.name))) {
+        throw new TypeError("That is not the pipe of this agent directory.");
       }
+      return connectTo(agentDir, endpoint, signal);
     },
   });
 }

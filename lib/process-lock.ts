@@ -1,7 +1,8 @@
 /// <reference path="./fs-native-extensions.d.ts" />
-import { closeSync, mkdirSync, openSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { tryLock } from "fs-native-extensions";
+import { poll, type WaitLimits } from "./async.ts";
 
 /**
  * Takes a lock that the kernel releases when the process ends. Returns the function that releases it
@@ -19,7 +20,14 @@ export function tryProcessLock(path: string): (() => void) | undefined {
   return locked ? () => closeSync(descriptor) : undefined;
 }
 
+/** As `tryProcessLock`, but waits for the holder to let go. Undefined when a limit came first. */
+export function waitForProcessLock(path: string, limits: WaitLimits): Promise<(() => void) | undefined> {
+  return poll(() => tryProcessLock(path), limits);
+}
+
+/** Finds out by taking the lock for an instant, so one refusal of `tryProcessLock` does not prove a lasting holder. */
 export function isLocked(path: string): boolean {
+  if (!existsSync(path)) return false;
   const release = tryProcessLock(path);
   release?.();
   return release === undefined;

@@ -28,7 +28,7 @@ export function agentDirFor(env: NodeJS.ProcessEnv, cwd = process.cwd(), home = 
   return expandPath(env.PI_CODING_AGENT_DIR?.trim() || "~/.pi/agent", cwd, home);
 }
 
-/** Pipes share one namespace, so the name stands for the directory. Windows paths ignore case. */
+/** The pipe of a broker that predates proofs, so that `broker restart` can stop it. Later brokers pick a random name. */
 export function pipeName(agentDir: string): string {
   return `pi-parley-${createHash("sha256").update(win32.resolve(agentDir).toLowerCase()).digest("hex")}`;
 }

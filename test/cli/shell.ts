@@ -14,7 +14,7 @@ import type { Sandbox } from "../support/sandbox.ts";
 import type { Json } from "../support/session-file.ts";
 import { includes, until } from "../support/wait.ts";
 
-const SOURCES = /\.ts$|^(broker|cli|conversation|federation|package\.json|tsconfig\.json)$/;
+const SOURCES = /\.ts$|^(agents|broker|cli|conversation|federation|lib|log|package\.json|tsconfig\.json)$/;
 
 /** Builds a copy of the package, which leaves the checkout's own `dist/` alone. */
 export async function buildCommand(
@@ -23,9 +23,9 @@ export async function buildCommand(
   const dir = mkdtempSync(join(tmpdir(), "parley-cli-"));
   for (const name of readdirSync(CHECKOUT).filter((name) => SOURCES.test(name)))
     cpSync(join(CHECKOUT, name), join(dir, name), { recursive: true });
-  symlinkSync(join(CHECKOUT, "node_modules"), join(dir, "node_modules"));
+  symlinkSync(join(CHECKOUT, "node_modules"), join(dir, "node_modules"), "junction");
   change?.(dir);
-  await run(process.execPath, [join(CHECKOUT, "scripts/build.mjs")], { cwd: dir });
+  await run(process.execPath, [join(CHECKOUT, "scripts/build.mjs"), "cli"], { cwd: dir });
   return { dir, bin: join(dir, "dist/cli.js"), remove: () => rmSync(dir, { recursive: true }) };
 }
 

@@ -1,7 +1,21 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { runtimePaths } from "../../broker/process/paths.ts";
+import { OLDEST_NODE } from "../../broker/process/platform.ts";
+import { tryProcessLock } from "../../lib/process-lock.ts";
+import { CHECKOUT } from "../support/cache.ts";
 import { needsProgram, until, useSandbox } from "../support/index.ts";
 import { useCommand } from "./setup.ts";
 import { buildCommand, Shell } from "./shell.ts";
@@ -53,7 +67,35 @@ describe("doctor", () => {
       expect(await shell.run(args), args).toMatchObject({ code: 7, stderr: cure });
   });
 
-  test("names a broker that is frozen or has lost its socket, which stop leaves alone", async () => {
+  test("names a setting that it does not know, as a warning", async () => {
+    const shell = await useShell();
+    shell.sandbox.config({ colour: "blue" });
+    expect(await shell.run("doctor")).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/warning +config.*colour/),
+    });
+  });
+
+  test("names a missing build, with the command that makes it", async () => {
+    const { dir, shell } = await useOwnInstall();
+    renameSync(join(dir, "dist"), join(dir, "elsewhere"));
+    const found = await troubles(new Shell(shell.sandbox, join(dir, "elsewhere/cli.js")));
+    expect(found).toEqual({ build: expect.stringContaining("npm run build --prefix") });
+  });
+
+  test("names a brokerCommand that cannot run, for which restart leaves the running broker alone", async () => {
+    const shell = await useShell();
+    shell.start("inbox --as ci --wait");
+    await shell.sees(({ online }) => online);
+    const pid = shell.sandbox.brokerPid();
+    shell.sandbox.config({ brokerCommand: "no-such-program" });
+    const cause = expect.stringMatching(/no-such-program.*brokerCommand/);
+    expect(await troubles(shell)).toEqual({ install: cause });
+    expect(await shell.run("broker restart")).toMatchObject({ code: 7, stderr: cause });
+    expect(await shell.json("broker status")).toMatchObject({ pid });
+  });
+
+  test("names a broker that is frozen, which stop leaves alone", async () => {
     const shell = await useShell();
     shell.start("inbox --as ci --wait");
     await shell.sees(({ online }) => online);
@@ -64,8 +106,55 @@ describe("doctor", () => {
     expect(stop.code).toBe(7);
     process.kill(pid, "SIGCONT");
     expect(await shell.json("broker status")).toMatchObject({ pid });
-    rmSync(join(shell.sandbox.runtimeDir, "broker.sock"));
+  });
+
+  test("names a process that holds the broker's lock and does not listen", async () => {
+    const shell = await useShell();
+    onTestFinished(tryProcessLock(runtimePaths(shell.sandbox.agentDir).ownershipLock));
     expect(await troubles(shell)).toEqual({ broker: expect.stringContaining("is not listening") });
+  });
+});
+
+describe("a platform that cannot work", () => {
+  const OLD_NODE = 'Object.defineProperty(process.versions, "node", { value: "18.20.4" });';
+  const ALPINE = `const fs = require("node:fs"), { existsSync } = fs;
+    fs.existsSync = (path) => path === "/etc/alpine-release" || existsSync(path);
+    require("node:module").syncBuiltinESMExports();`;
+  const OTHER_CPU = 'Object.defineProperty(process, "arch", { value: "s390x" });';
+
+  test.for([
+    ["an old Node", OLD_NODE, /needs Node 20\.15 or newer.*is Node 18\.20\.4/],
+    ["musl", ALPINE, /no build for Linux with musl/],
+    ["another processor", OTHER_CPU, /no build for \w+-s390x/],
+  ] as const)("%s is named by each command, and no broker starts", async ([, pretence, cause], { skip }) => {
+    skip(pretence === ALPINE && process.platform !== "linux", "needs Linux");
+    const { sandbox, bin } = await useShell();
+    const preload = sandbox.write("pretend.cjs", pretence);
+    const shell = new Shell(sandbox, bin, {
+      NODE_OPTIONS: `${sandbox.env.NODE_OPTIONS ?? ""} -r ${JSON.stringify(preload)}`,
+    });
+    for (const args of ["list", "broker restart", "doctor"]) {
+      const { code, stdout, stderr } = await shell.run(args);
+      expect(stdout + stderr, args).toMatch(cause);
+      expect(stdout + stderr, args).not.toContain("npm install");
+      expect(code, args).toBeGreaterThan(0);
+    }
+    expect([sandbox.processes(), existsSync(sandbox.runtimeDir)]).toEqual([[], false]);
+  });
+
+  test("a broker whose own command has an old Node exits before anybody can join it", async () => {
+    const shell = await useShell();
+    const loader = pathToFileURL(join(CHECKOUT, "node_modules/tsx/dist/loader.mjs")).href;
+    const pretend = pathToFileURL(shell.sandbox.write("pretend.cjs", OLD_NODE)).href;
+    shell.sandbox.config({ brokerCommand: process.execPath, brokerArgs: ["--import", loader, "--import", pretend] });
+    const cause = expect.stringContaining("is Node 18.20.4");
+    expect(await shell.run("list")).toMatchObject({ code: 7, stderr: cause });
+    expect(await troubles(shell)).toEqual({ install: cause });
+    expect(shell.sandbox.brokerPid()).toBeUndefined();
+  });
+
+  test("the oldest Node that is accepted is the one in package.json", () => {
+    expect(JSON.parse(readFileSync(join(CHECKOUT, "package.json"), "utf8")).engines.node).toBe(`>=${OLDEST_NODE}`);
   });
 });
 

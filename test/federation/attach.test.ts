@@ -1,8 +1,10 @@
 import { getEventListeners } from "node:events";
+import { readFileSync } from "node:fs";
 import { setImmediate as tick } from "node:timers/promises";
 import { inspect } from "node:util";
 import { describe, expect, test, vi } from "vitest";
 import { attachBrokers, BrokerAttachmentError, inspectBroker } from "../../federation/index.ts";
+import { needsPosix } from "../support/index.ts";
 import { binding, ScriptedStream, scriptedHandle, servedBroker, sides } from "./hosts.ts";
 
 const PREPARED = { type: "broker_prepared" };
@@ -37,18 +39,18 @@ async function isPending(promise: Promise<unknown>): Promise<boolean> {
 
 describe("between real brokers", () => {
   test.each([
-    ["Unix sockets", undefined, undefined],
-    ["TCP", "secret-one", "secret-two"],
-    ["one of each", undefined, "secret-two"],
-  ])("a link works over %s, and can be made again once closed", async (_, firstSecret, secondSecret) => {
-    const brokers = [await servedBroker(firstSecret), await servedBroker(secondSecret)];
+    ["sockets or pipes", undefined, undefined],
+    ["TCP", "tcp", "tcp"],
+    ["one of each", undefined, "tcp"],
+  ] as const)("a link works over %s, and can be made again once closed", async (_, first, second) => {
+    const brokers = [await servedBroker(first), await servedBroker(second)];
     const [laptop, server] = await Promise.all(brokers.map(({ access }) => inspectBroker(access)));
     const link = await attachBrokers(sides(laptop, server));
     expect(link).toMatchObject({
       initiatorOrigin: { id: laptop.origin.id, label: "Laptop" },
       acceptorOrigin: { id: server.origin.id, label: "Server" },
     });
-    expect(inspect(link, { showHidden: true, depth: 3 })).not.toMatch(/secret-|broker\.sock/);
+    expect(inspect(link, { showHidden: true, depth: 3 })).not.toMatch(/[0-9a-f]{64}|broker\.sock/);
     await expect(attachBrokers(sides(server, laptop))).rejects.toMatchObject({ code: "E_ALREADY_CONNECTED" });
     await link.close();
     const again = await attachBrokers(sides(laptop, server));
@@ -71,13 +73,16 @@ describe("between real brokers", () => {
   });
 
   test("a TCP handle is stale once its broker has been replaced, even on the same port", async () => {
-    const [laptop, server] = [await servedBroker(), await servedBroker("old")];
-    const options = sides(await inspectBroker(laptop.access), await inspectBroker(server.access));
-    server.board.options.secret = "new";
+    const [laptop, server, successor] = [await servedBroker(), await servedBroker("tcp"), await servedBroker("tcp")];
+    const access = { ...server.access };
+    const options = sides(await inspectBroker(laptop.access), await inspectBroker(access));
+    const { port } = JSON.parse(readFileSync(successor.paths.portFile, "utf8"));
+    access.openLocal = (_, limits) => successor.access.openLocal({ transport: "tcp", port }, limits);
     await expect(attachBrokers(options)).rejects.toMatchObject({ code: "E_DIAL_FAILED" });
   });
 
   test("a handle does not follow its socket to another installation", async () => {
+    needsPosix("Unix sockets");
     const [laptop, server] = [await servedBroker(), await servedBroker()];
     const options = sides(await inspectBroker(laptop.access), await inspectBroker(server.access));
     server.stop();

@@ -2,12 +2,12 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Duplex } from "node:stream";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { dialer } from "../../broker/client/dial.ts";
 import { ParleyClient } from "../../broker/client.ts";
 import { Broker } from "../../broker/core/broker.ts";
 import { Links } from "../../broker/links/links.ts";
-import { listen } from "../../broker/process/listener.ts";
+import { Listener, transportFor } from "../../broker/process/listener.ts";
 import { runtimePaths } from "../../broker/process/paths.ts";
 import { encodeFrames } from "../../broker/protocol/framing.ts";
 import { LIMITS } from "../../broker/protocol/limits.ts";
@@ -15,6 +15,7 @@ import { Wire } from "../../broker/protocol/wire.ts";
 import { type BrokerHostAccess, createLocalBrokerAccess, inspectBroker } from "../../federation/index.ts";
 import { systemClock } from "../../lib/clock.ts";
 import { randomId } from "../../lib/ids.ts";
+import { tryProcessLock } from "../../lib/process-lock.ts";
 import { MemoryDisk } from "../support/memory/disk.ts";
 
 export function tempDir(): string {
@@ -23,22 +24,30 @@ export function tempDir(): string {
   return dir;
 }
 
-/** The real core in this process, behind a real socket: loopback TCP when given a secret. */
-export async function servedBroker(secret?: string, agentDir = tempDir()) {
+/** The real core in this process, behind a real socket, pipe or TCP port. */
+export async function servedBroker(transport = transportFor({}), agentDir = tempDir()) {
   const paths = runtimePaths(agentDir);
   mkdirSync(paths.dir, { recursive: true });
   const about = { pid: 1, version: "0", sourceSnapshot: "" };
   const board = new Broker(
     { clock: systemClock, disk: new MemoryDisk(), newId: randomId, log: () => {} },
-    { about, secret, onStop: () => {}, loadFederation: (self) => new Links(self) },
+    { about, onStop: () => {}, loadFederation: (self) => new Links(self) },
   );
-  const server = await listen(paths, secret, (socket) => {
-    const wire = new Wire(socket);
-    wire.listen(board.accept(wire), LIMITS.frameBytes);
+  const unlock = tryProcessLock(paths.ownershipLock);
+  const listener = await Listener.open(paths, transport, {
+    accept(socket) {
+      const wire = new Wire(socket);
+      wire.listen(board.accept(wire), LIMITS.frameBytes);
+    },
+    error: (error) => expect.unreachable(error.message),
   });
+  let isRunning = true;
   const stop = () => {
+    if (!isRunning) return;
+    isRunning = false;
     board.close();
-    server.close();
+    listener.close();
+    unlock();
   };
   onTestFinished(stop);
 

@@ -1,8 +1,7 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { pipeName } from "../../broker/process/paths.ts";
 import { BrokerInspectionError, createLocalBrokerAccess, inspectBroker } from "../../federation/index.ts";
 import { inventoryOf, ScriptedStream, scriptedAccess, servedBroker, tempDir } from "./hosts.ts";
 
@@ -10,13 +9,16 @@ const { signal } = new AbortController();
 const portFile = (changes = {}) =>
   Buffer.from(JSON.stringify({ transport: "tcp", host: "127.0.0.1", port: 4000, stateId: "secret", ...changes }));
 
+const secretOf = (paths) => JSON.parse(readFileSync(paths.portFile, "utf8")).stateId;
+const PIPE = { transport: "pipe", name: `pi-parley-${"a".repeat(64)}` };
+
 describe("local access", () => {
   test("is rooted at the option, else the variable, else the home directory", () => {
     const base = { cwd: "/work", homeDir: "/home/me", env: { PI_CODING_AGENT_DIR: "from-env" } };
     const roots = [{ agentDir: "~/mine" }, {}, { env: {} }].map(
       (more) => createLocalBrokerAccess({ ...base, ...more }).agentDir,
     );
-    expect(roots).toEqual(["/home/me/mine", "/work/from-env", "/home/me/.pi/agent"]);
+    expect(roots).toEqual(["/home/me/mine", "/work/from-env", "/home/me/.pi/agent"].map((path) => resolve(path)));
   });
 
   test("reads within its root and within the bound", async () => {
@@ -54,7 +56,7 @@ test("a handle is a frozen snapshot of the origin and the live scopes", async ()
 });
 
 test("a handle shows no path, port or secret, and keeps no stream", async () => {
-  const { access, paths } = await servedBroker("the-secret");
+  const { access, paths } = await servedBroker("tcp");
   const opened = [];
   const handle = await inspectBroker({
     ...access,
@@ -68,14 +70,14 @@ test("a handle shows no path, port or secret, and keeps no stream", async () => 
     [{ transport: "tcp", port: expect.any(Number) }, true],
   ]);
   const shown = JSON.stringify(handle) + inspect(handle, { showHidden: true, depth: null });
-  for (const hidden of ["the-secret", paths.agentDir, "port"]) expect(shown).not.toContain(hidden);
+  for (const hidden of [secretOf(paths), paths.agentDir, "port"]) expect(shown).not.toContain(hidden);
   expect(handle.constructor).toBe(Object);
 });
 
 test("over TCP, a wrong secret learns nothing and mints no origin", async () => {
-  const { access, board } = await servedBroker("the-secret");
+  const { access, board, paths } = await servedBroker("tcp");
   const readAgentFile: typeof access.readAgentFile = async (...args) =>
-    Buffer.from(String(await access.readAgentFile(...args)).replace("the-secret", "a-guess"));
+    Buffer.from(String(await access.readAgentFile(...args)).replace(secretOf(paths), "a-guess"));
   await expect(inspectBroker({ ...access, readAgentFile })).rejects.toMatchObject({ code: "E_BROKER_PROTOCOL" });
   expect(board.federation).toBeUndefined();
 });
@@ -83,27 +85,22 @@ test("over TCP, a wrong secret learns nothing and mints no origin", async () => 
 test.each([
   [
     "linux",
+    {},
     [
       { transport: "unix", path: ["parley", "broker.sock"] },
       "parley/broker.port.json 4096",
       { transport: "tcp", port: 4000 },
     ],
   ],
-  [
-    "win32",
-    [
-      "parley/broker.port.json 4096",
-      { transport: "tcp", port: 4000 },
-      { transport: "pipe", name: pipeName("C:\\agent") },
-    ],
-  ],
-] as const)("discovery on %s asks for exact endpoints, in order", async (platform, expected) => {
+  ["win32", {}, ["parley/broker.port.json 4096", { transport: "tcp", port: 4000 }]],
+  ["win32", PIPE, ["parley/broker.port.json 4096", PIPE]],
+] as const)("discovery on %s asks for exact endpoints, in order: %j", async (platform, published, expected) => {
   const asked: unknown[] = [];
   const access = scriptedAccess({
     platform,
     agentDir: platform === "win32" ? "C:\\agent" : "/agent",
     readAgentFile: async (path, { maxBytes }) =>
-      (asked.push(`${path.join("/")} ${maxBytes}`) && portFile()) || undefined,
+      (asked.push(`${path.join("/")} ${maxBytes}`) && portFile(published)) || undefined,
     // A tunnel opens first, and finds out afterwards that nobody is there.
     openLocal: async (endpoint) => (asked.push(endpoint) && new ScriptedStream().end()) as ScriptedStream,
   });
@@ -132,6 +129,7 @@ test.each([
   ["E_BROKER_PROTOCOL", { readAgentFile: async () => Buffer.from("{secret") }, {}],
   ["E_BROKER_PROTOCOL", { readAgentFile: async () => portFile({ host: "elsewhere.invalid" }) }, {}],
   ["E_BROKER_PROTOCOL", { readAgentFile: async () => portFile({ port: 0 }) }, {}],
+  ["E_BROKER_PROTOCOL", { readAgentFile: async () => portFile({ ...PIPE, name: "..\\secret" }) }, {}],
   ["E_BROKER_PROTOCOL", replying({ type: "error", reason: "secret" }), {}],
   ["E_BROKER_PROTOCOL", replying(inventoryOf("Secret Origin")), {}],
   ["E_BROKER_PROTOCOL", replying({ ...inventoryOf("a"), scopes: [{ scopeId: "x".repeat(200_000) }] }), {}],

@@ -1,7 +1,9 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { brokerCommandLine } from "../../broker/client/spawn.ts";
 import { readBuild } from "../../broker/process/source-snapshot.ts";
+import { loadConfig } from "../../config.ts";
 import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { Caller } from "../support/client.ts";
 import { until, useSandbox } from "../support/index.ts";
@@ -137,5 +139,12 @@ test.each([
   expect(await new Caller(sandbox, "a").send("b", "hello")).toMatchObject({
     delivery: "failed",
     reason: expect.stringMatching(cause),
+  });
+});
+
+test("in an Electron app, the broker's executable is told to act as Node", () => {
+  expect(brokerCommandLine(loadConfig(), false)).toMatchObject({
+    command: process.execPath,
+    env: { ELECTRON_RUN_AS_NODE: "1" },
   });
 });
