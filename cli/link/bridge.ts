@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { createServer, type ServerHttp2Stream } from "node:http2";
 import { Duplex, pipeline } from "node:stream";
 import { findOrStartBroker } from "../../broker/client/dial.ts";
+import { connectTo } from "../../broker/client/discovery.ts";
 import { readBuild } from "../../broker/process/source-snapshot.ts";
 import type { Config } from "../../config.ts";
 import { createLocalBrokerAccess } from "../../federation/index.ts";
@@ -32,17 +33,19 @@ export async function bridge(call: Call): Promise<void> {
 }
 
 async function serve(config: Config, stream: ServerHttp2Stream, route: unknown, signal: AbortSignal): Promise<void> {
+  const { socket: proved, endpoint } = await findOrStartBroker(config.paths, config, signal);
+  proved.destroy();
   if (route === ROUTES.portFile) {
     const portFile = await readFile(config.paths.portFile);
     stream.respond();
     stream.end(portFile);
     return;
   }
-  const { socket, secret } = await findOrStartBroker(config.paths, config, signal);
-  if (stream.destroyed || route !== (secret === undefined ? ROUTES.socket : ROUTES.tcp)) {
-    socket.destroy();
+  if (route !== (endpoint.transport === "tcp" ? ROUTES.tcp : ROUTES.socket))
     throw new Error("The broker is not on that transport.");
-  }
+  // A fresh connection, because the facade and the broker prove themselves to each other through it.
+  const socket = await connectTo(config.paths.agentDir, endpoint, signal);
+  if (stream.destroyed) return void socket.destroy();
   stream.respond();
   pipeline(stream, socket, stream, () => socket.destroy());
 }

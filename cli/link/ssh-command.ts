@@ -1,11 +1,7 @@
 /** The arguments for ssh. The person's config says how to reach the host, but not what the session does there. */
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { promisify } from "node:util";
-
-/** Windows looks for a program in the working directory first, and that may be a project's. */
-export const SSH_CWD = process.platform === "win32" ? homedir() : undefined;
 
 /** No terminal, forwarding, new master or other command. Below INFO, ssh hides the login banner. */
 const SESSION_OPTIONS = [
@@ -40,13 +36,14 @@ export interface SshArguments {
 }
 
 export async function sshArguments(
+  program: string,
   host: string,
   configFile: string | undefined,
   signal: AbortSignal,
 ): Promise<SshArguments> {
   const options = [...(configFile === undefined ? [] : ["-F", configFile]), ...SESSION_OPTIONS];
   const target = ["--", host, REMOTE_COMMAND];
-  const settings = await effectiveSettings([...options, ...target], signal);
+  const settings = await effectiveSettings(program, [...options, ...target], signal);
   for (const [name, value] of Object.entries(NEWER_OPTIONS)) {
     if (settings.has(name)) options.push(`-o${name}=${value}`);
   }
@@ -58,8 +55,8 @@ export async function sshArguments(
 }
 
 /** What `ssh -G` prints. It is empty if ssh fails: the login then fails in the same way, and reports why. */
-async function effectiveSettings(args: string[], signal: AbortSignal): Promise<Map<string, string>> {
-  const { stdout } = await promisify(execFile)("ssh", ["-G", ...args], { cwd: SSH_CWD, signal }).catch(() => ({
+async function effectiveSettings(program: string, args: string[], signal: AbortSignal): Promise<Map<string, string>> {
+  const { stdout } = await promisify(execFile)(program, ["-G", ...args], { signal }).catch(() => ({
     stdout: "",
   }));
   return new Map([...stdout.matchAll(/^(\S+) (.*)$/gm)].map(([, name, value]) => [name as string, value as string]));

@@ -5,11 +5,12 @@ import { Duplex } from "node:stream";
 import type { BrokerHostAccess } from "../../federation/api.d.ts";
 import { unlessAborted, within } from "../../lib/async.ts";
 import { systemClock } from "../../lib/clock.ts";
+import { findOnPath } from "../../lib/command.ts";
 import { parseObject } from "../../lib/json.ts";
 import { BRIDGE_PROTOCOL, GREETING_MARK, type Greeting, ROUTES } from "./bridge-protocol.ts";
 import { LinkFailure, type SshEnding, sshFailure, versionMismatch } from "./failures.ts";
 import type { LinkPlan } from "./plan.ts";
-import { SSH_CWD, sshArguments } from "./ssh-command.ts";
+import { sshArguments } from "./ssh-command.ts";
 
 /** Long enough to type a passphrase. */
 const GREETING_WITHIN_MS = 120_000;
@@ -30,13 +31,16 @@ export async function startBridge(
   show: (text: string) => void,
   signal: AbortSignal,
 ): Promise<SshBridge> {
-  const { shared, own } = await sshArguments(destination.host, destination.sshConfig, signal);
+  // By its full path, because Windows would look in the working directory first.
+  const program = findOnPath("ssh", process.env);
+  if (!program) throw sshFailure(destination.host, { code: "unstarted", said: "It is not on PATH." });
+  const { shared, own } = await sshArguments(program, destination.host, destination.sshConfig, signal);
   if (shared) {
-    const bridge = new SshBridge(destination, shared, show);
+    const bridge = new SshBridge(destination, program, shared, show);
     if (await unlessAborted(signal, within(systemClock, MASTER_WITHIN_MS, bridge.isAlive))) return bridge;
     await bridge.close();
   }
-  return new SshBridge(destination, own, show);
+  return new SshBridge(destination, program, own, show);
 }
 
 /** One SSH session on the other machine, with `pi-parley bridge` running in it. */
@@ -51,8 +55,8 @@ export class SshBridge {
   private readonly exited: Promise<SshEnding>;
   private session: ClientHttp2Session | undefined;
 
-  constructor({ host, remote }: Destination, args: string[], show: (text: string) => void) {
-    const ssh = spawn("ssh", args, { cwd: SSH_CWD });
+  constructor({ host, remote }: Destination, program: string, args: string[], show: (text: string) => void) {
+    const ssh = spawn(program, args);
     this.host = host;
     this.ssh = ssh;
     this.greeted = this.greeting();

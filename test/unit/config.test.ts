@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { agentDirFor, pipeName, runtimePaths } from "../../broker/process/paths.ts";
+import { agentDirFor, pipeName } from "../../broker/process/paths.ts";
 import { loadConfig, parseSettings } from "../../config.ts";
 import { useSandbox } from "../support/index.ts";
 
@@ -127,7 +127,6 @@ test("the agent directory follows Pi's rules, and Windows gets a pipe for each",
   expect(agentDirFor({})).toBe(join(homedir(), ".pi/agent"));
   expect(agentDirFor({ PI_CODING_AGENT_DIR: "~/other" })).toBe(join(homedir(), "other"));
   expect(agentDirFor({ PI_CODING_AGENT_DIR: "here" }, "/work")).toBe("/work/here");
-  expect(runtimePaths("C:\\a", "win32").socket).toMatch(/^\\\\\.\\pipe\\pi-parley-[0-9a-f]{64}$/);
   expect(pipeName("C:\\a")).toBe(pipeName("c:/A/"));
   expect(pipeName("C:\\a")).not.toBe(pipeName("C:\\b"));
 });
