@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig, type ViteUserConfig } from "vitest/config";
 
 export function suite(include: string, exclude: string[] = []): ViteUserConfig {
@@ -6,6 +7,8 @@ export function suite(include: string, exclude: string[] = []): ViteUserConfig {
       include: [include],
       exclude,
       globalSetup: "test/support/global-setup.ts",
+      // Vitest's default leaves one core free, but these tests mostly wait for other processes.
+      maxWorkers: availableParallelism(),
       // Many tests start several real Pi processes. These limits catch hangs; they do not measure speed.
       testTimeout: 120_000,
       hookTimeout: 120_000,
