@@ -1,22 +1,36 @@
-/** Outcomes as a model reads them. Each says what is known, and what to do next. */
-
+/** Outcomes as a model reads them. Each puts the answer first, says each fact once, and says what to do next. */
 import { quoteName } from "./broker/protocol/names.ts";
-import type { WaitEnd } from "./conversation/asks.ts";
-import type { CancelReport } from "./conversation/conversation.ts";
 import { type Intent, isAccepted, type Outcome, type Report } from "./conversation/intent.ts";
-import { batchText, compactionNotice } from "./conversation/text/envelope.ts";
-import { REMOTE_AWAY } from "./conversation/text/notices.ts";
-import { oneLine } from "./lib/text.ts";
+import type { CancelReport } from "./conversation/sent-mail.ts";
+import { fitBatch } from "./conversation/text/batch.ts";
+import { compactionNotice } from "./conversation/text/envelope.ts";
+import { recipientOf, stallText, watchText } from "./conversation/text/notices.ts";
+import { questionState } from "./conversation/text/question-state.ts";
+import type { WaitEnd } from "./conversation/waits.ts";
+import { duration, oneLine } from "./lib/text.ts";
 import type { LaunchReport } from "./project-agent.ts";
-import type { AskState, Cancellation, ErrorCode } from "./types.ts";
+import type { Cancellation, ErrorCode, Incoming, Party, Urgency } from "./types.ts";
 
 export interface Result {
   text: string;
   /** JSON values only. `error: true` marks a failed call. */
   details: Record<string, unknown>;
+  /** The incoming mail that `text` carries. */
+  mail?: Incoming[];
+  /** Nothing in `text` needs the model's attention, so its turn may end here. */
+  isRoutine?: boolean;
+}
+
+export interface ResultOptions {
+  now: number;
+  /** The bytes that mail in the result may take. */
+  room: number;
 }
 
 const MAX_GROUP_LINES = 40;
+/** A reader that has been at one thing for less than this is not worth a sentence. */
+const NOTABLY_BUSY_MS = 1000;
+const STAYS_OPEN = "The question stays open, and a late answer will arrive as a message.";
 const RETRYABLE = new Set<ErrorCode | undefined>([
   "E_NOT_CONNECTED",
   "E_MAILBOX_FULL",
@@ -25,20 +39,6 @@ const RETRYABLE = new Set<ErrorCode | undefined>([
   "E_TARGET_REBOUND",
   "E_TARGET_DISCONNECTED",
 ]);
-
-export const ASK_STATE_WORDS: Record<AskState | "waiting" | "sending", string> = {
-  waiting: "waiting on somebody else",
-  sending: "not yet confirmed",
-  queued: "queued, not yet received",
-  received: "received, not yet shown",
-  shown: "shown",
-  reminded: "shown, and reminded once",
-  unanswered: "shown, but the session is idle and has not replied",
-  away: "the session has left",
-  ring: "in a ring of waits",
-  foreign: "asked before a fork, so its answer goes to the original session",
-  closed: "closed",
-};
 
 const CANCELLATION_WORDS: Record<Cancellation, string> = {
   removed_from_mailbox: "was removed from the mailbox, and will never be shown",
@@ -54,13 +54,14 @@ const LAUNCH_WORDS: Record<LaunchReport["outcome"], string> = {
   unknown: "the launcher may or may not have the request",
 };
 
-/** `sender` is the name under which the messages went. */
-export function deliveryResult(intent: Intent, report: Report, sender: string, now: number): Result {
-  const { text, details } =
-    Array.isArray(intent.to) || intent.to === "everyone"
-      ? groupResult(intent, report, sender)
-      : singleResult(intent, report, sender, now);
-  return { text, details: { ...details, senderIdentity: sender } };
+export function deliveryResult(intent: Intent, report: Report, options: ResultOptions): Result {
+  const isGroup = Array.isArray(intent.to) || intent.to === "everyone";
+  const result = isGroup ? groupResult(intent, report, options) : singleResult(intent, report, options);
+  const isRoutine =
+    intent.waitMs === undefined &&
+    !report.launch &&
+    report.outcomes.every((outcome) => needsNoDecision(outcome, intent));
+  return { ...result, isRoutine };
 }
 
 export function cancelResult(report: CancelReport): Result {
@@ -73,21 +74,70 @@ export function cancelResult(report: CancelReport): Result {
   };
 }
 
-/** One outcome in a sentence or two. */
-export function outcomeText(outcome: Outcome): string {
+/** One outcome in a sentence or two. `urgency` is what the sender asked for. */
+export function outcomeText(outcome: Outcome, urgency?: Urgency): string {
   const { delivery, messageId, recipient, reason = "", peerCompaction } = outcome;
-  const to = quoteName(recipient ?? { id: outcome.to });
-  const why = outcome.queuedBecause === "silent" ? "is connected but not responding" : "is offline";
+  const to = quoteName(recipientOf(outcome));
+  const absence = outcome.queuedBecause === "silent" ? "is connected but not responding" : "is offline";
+  const why = recipient?.role === "mailbox" ? "is a script that is not running" : absence;
   const sentences = {
-    delivered: `Delivered to ${to}: message ${messageId}.`,
+    delivered: `Delivered to ${to}: ${messageId}.`,
     queued: `Queued for ${to}, which ${why}: message ${messageId} is kept for up to 24 hours.`,
-    failed: `Not sent to ${to}. ${reason}`,
+    failed: `Not sent${outcome.to === "the thread" && !recipient ? "" : ` to ${to}`}. ${reason}`,
     unknown: `Message ${messageId} to ${to} may or may not arrive. ${reason} Do not just send it again: cancel it, or mark the new one with retryOf.`,
   };
-  const resting =
-    outcome.resting &&
-    "After many notes in a row it no longer wakes for yours, and will see this on its next run. Do not answer courtesies.";
-  return [sentences[delivery], resting, peerCompaction && compactionNotice(peerCompaction)].filter(Boolean).join(" ");
+  if (recipient?.role === "person" && isAccepted(outcome)) return `Left for your user: ${messageId}.`;
+  const remarks = isAccepted(outcome) ? readerRemarks(outcome, urgency) : [];
+  return [sentences[delivery], ...remarks, peerCompaction && compactionNotice(peerCompaction)]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** How one wait ended: the answer, or why there is none. */
+export function waitResult(
+  wait: WaitEnd,
+  { party, messageId, cancellation }: { party: Party; messageId?: string; cancellation?: Cancellation },
+  { now, room }: ResultOptions,
+): Result {
+  const carried = wait.end === "answered" ? [wait.answer] : ("notes" in wait && wait.notes) || [];
+  // An answer is always named. A note that does not fit stays in the inbox.
+  const limit = wait.end === "answered" ? Number.POSITIVE_INFINITY : room;
+  const parts = fitBatch(carried, { now, replyHint: false, isDirect: true, about: messageId, limit, target: room });
+  const mail = parts.map(({ incoming }) => incoming);
+  const texts = parts.map(({ text }) => text);
+  if (wait.end === "answered")
+    return { text: texts.join("\n"), details: { replyMessageId: wait.answer.message.id, answer: wait.answer }, mail };
+  const succeeded = wait.end === "idle" || wait.end === "gone" || wait.end === "yielded";
+  return {
+    text: [...texts, waitText(wait, party, messageId, cancellation)].join("\n"),
+    details: {
+      error: !succeeded || undefined,
+      waitEnd: wait.end,
+      deliveryState: "state" in wait ? wait.state : undefined,
+      cause: "cause" in wait ? wait.cause : undefined,
+      mail: mail.length > 0 ? mail : undefined,
+    },
+    mail,
+  };
+}
+
+function readerRemarks({ resting, quiet, interrupted, busy, delivery }: Outcome, urgency?: Urgency): string[] {
+  if (interrupted) return ["It was put before the reader at once."];
+  const remarks = urgency === "interrupt" ? ["It went as normal mail, because it may not interrupt that reader."] : [];
+  if (resting)
+    remarks.push(
+      "After many messages with no work in between, it no longer wakes for yours, and will see this on its next run. Do not answer courtesies.",
+    );
+  else if (busy && (busy.forMs >= NOTABLY_BUSY_MS || busy.activity !== "thinking"))
+    remarks.push(`It is busy (${oneLine(busy.activity, 60)}, for ${duration(busy.forMs)}).`);
+  else if (quiet && urgency !== "quiet" && delivery === "delivered")
+    remarks.push("Mail does not wake it, so it reads this on its next turn.");
+  return remarks;
+}
+
+function needsNoDecision(outcome: Outcome, { urgency }: Intent): boolean {
+  const wasDowngraded = urgency === "interrupt" && !outcome.interrupted;
+  return isAccepted(outcome) && !wasDowngraded && !outcome.peerCompaction;
 }
 
 function outcomeDetails(outcome: Omit<Outcome, "to">): Result["details"] {
@@ -100,64 +150,75 @@ function outcomeDetails(outcome: Omit<Outcome, "to">): Result["details"] {
   };
 }
 
-function singleResult(
-  intent: Intent,
-  { outcomes, launch, wait, cancellation }: Report,
-  sender: string,
-  now: number,
+/** What became of one message, and of the wait for its answer. */
+function exchangeResult(
+  outcome: Outcome,
+  wait: WaitEnd | undefined,
+  { urgency, cancellation }: { urgency?: Urgency; cancellation?: Cancellation },
+  options: ResultOptions,
 ): Result {
-  const outcome = outcomes[0] as Outcome;
-  const accepted = isAccepted(outcome);
-  const answer = wait?.end === "answered" ? wait.answer : undefined;
-  const lines = launch ? [launchText(launch)] : [];
-  const details: Result["details"] = {
-    ...outcomeDetails(outcome),
-    replyTo: intent.replyTo,
-    cancellation,
-    ...(launch && launchDetails(launch, accepted)),
-  };
+  const details = outcomeDetails(outcome);
+  const { messageId, delivery, peerCompaction } = outcome;
+  if (!wait || delivery === "failed")
+    return { text: outcomeText(outcome, urgency), details: { ...details, error: !isAccepted(outcome) || undefined } };
 
-  const from = outcome.delivery === "failed" ? "" : ` Sent as ${JSON.stringify(sender)}.`;
-  if (answer && !accepted)
-    lines.push(`Question ${outcome.messageId} was answered, though its receipt never came.${from}`);
-  else lines.push(outcomeText(outcome) + from);
-
-  if (answer) {
-    lines.push(batchText([answer], { now, replyHint: false }));
-    Object.assign(details, { replyMessageId: answer.message.id, answer });
-  } else if (wait && outcome.delivery !== "failed") {
-    lines.push(
-      wait.end === "away" && outcome.recipient?.federation
-        ? `That session ${REMOTE_AWAY}`
-        : waitText(wait, cancellation),
-    );
-    Object.assign(details, { error: true, waitEnd: wait.end, deliveryState: "state" in wait ? wait.state : undefined });
-  } else {
-    if (intent.kind === "ask" && accepted)
-      lines.push("The answer will arrive as a message. Carry on, and do not poll.");
-    Object.assign(details, {
-      error: !accepted || undefined,
-      nonBlocking: (intent.kind === "ask" && !wait) || undefined,
-    });
-  }
-  return { text: lines.join("\n"), details };
+  const result = waitResult(wait, { party: recipientOf(outcome), messageId, cancellation }, options);
+  const lines = [result.text];
+  if (wait.end !== "answered") lines.push(outcomeText({ ...outcome, busy: undefined, quiet: undefined }, urgency));
+  else if (!isAccepted(outcome)) lines.push(`Question ${messageId} was answered, though its receipt never came.`);
+  else if (peerCompaction && !wait.answer.peerCompaction) lines.push(compactionNotice(peerCompaction));
+  return { ...result, text: lines.join("\n"), details: { ...details, ...result.details } };
 }
 
-function waitText(wait: WaitEnd, cancellation: Cancellation = "unknown"): string {
-  const staysOpen = "The question stays open, and a late answer will arrive as a message.";
+function singleResult(intent: Intent, report: Report, options: ResultOptions): Result {
+  const { outcomes, launch, wait, cancellation } = report;
+  const outcome = outcomes[0] as Outcome;
+  const accepted = isAccepted(outcome);
+  const result = exchangeResult(outcome, wait, { urgency: intent.urgency, cancellation }, options);
+  const nonBlocking = intent.kind === "ask" && !wait;
+  const lines = [
+    launch && launchText(launch),
+    result.text,
+    nonBlocking && accepted && "The answer will arrive as a message. Do not poll.",
+  ];
+  const details = {
+    ...result.details,
+    replyTo: intent.replyTo,
+    cancellation,
+    nonBlocking: nonBlocking || undefined,
+    ...(launch && launchDetails(launch, accepted)),
+  };
+  return { ...result, text: lines.filter(Boolean).join("\n"), details };
+}
+
+function waitText(wait: WaitEnd, party: Party, messageId?: string, cancellation?: Cancellation): string {
+  const staysOpen = messageId ? ` ${STAYS_OPEN}` : "";
   switch (wait.end) {
     case "answered":
       return "It was answered.";
+    case "idle":
+    case "gone":
+      return watchText(party, wait.end);
     case "timeout":
-      return `No answer came in time (${ASK_STATE_WORDS[wait.state ?? "sending"]}). ${staysOpen} Carry on, or cancel it.`;
+      return messageId
+        ? `No answer came from ${quoteName(party)} in time (${questionState(wait)}). ${STAYS_OPEN} Carry on, or cancel it.`
+        : watchText(party, "timeout");
+    case "stalled":
     case "away":
-      return `That session left without answering. ${staysOpen} Ask somebody else, or carry on.`;
+      return stallText(party, wait);
+    case "yielded":
+      return `The wait gave way to ${wait.to === "person" ? "a message from your user" : "an urgent message"}.${staysOpen}`;
     case "closing":
-      return `This session stopped waiting because it reloaded, ended or lost its ID. ${staysOpen}`;
-    case "ring":
-      return `The wait was ended because sessions were waiting on each other: ${quoteName(wait.owed.from)} is waiting on you. Reply to its question ${wait.owed.messageId} first. ${staysOpen}`;
+      return `This session stopped waiting because it reloaded, ended or lost its ID.${staysOpen}`;
+    case "ring": {
+      const { owed } = wait;
+      const cure = owed
+        ? `: ${quoteName(owed.from)} is waiting on you. Reply to its question ${owed.messageId} first`
+        : "";
+      return `The wait was ended because sessions were waiting on each other${cure}.${staysOpen}`;
+    }
     case "aborted":
-      return `The wait was interrupted. The question ${CANCELLATION_WORDS[cancellation]}.`;
+      return `The wait was interrupted.${cancellation ? ` The question ${CANCELLATION_WORDS[cancellation]}.` : staysOpen}`;
     case "cancelled":
     case "superseded":
     case "expired":
@@ -169,35 +230,50 @@ function waitText(wait: WaitEnd, cancellation: Cancellation = "unknown"): string
   }
 }
 
-function groupResult({ to }: Intent, { outcomes, duplicates }: Report, sender: string): Result {
+function groupResult(intent: Intent, report: Report, options: ResultOptions): Result {
+  const { outcomes, duplicates, waits, cancellation } = report;
+  const share = { ...options, room: options.room / outcomes.length };
+  const results = outcomes.map((outcome, index) => ({
+    outcome,
+    ...exchangeResult(outcome, waits?.[index], { urgency: intent.urgency, cancellation }, share),
+  }));
   const accepted = outcomes.filter(isAccepted).length;
   const unknown = outcomes.filter(({ delivery }) => delivery === "unknown").length;
-  // In a long list, whatever needs a decision comes first.
-  const rank = ({ delivery }: Outcome): number => ["unknown", "failed", "queued", "delivered"].indexOf(delivery);
-  const listed =
-    outcomes.length > MAX_GROUP_LINES
-      ? outcomes.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_GROUP_LINES)
-      : outcomes;
+  const answered = waits?.filter((wait) => wait?.end === "answered").length;
+  const mail = results.flatMap((result) => result.mail ?? []);
+
+  // Answers come first. In a long list of receipts, whatever needs a decision does.
+  const rank = ({ outcome, details }: (typeof results)[number]): number =>
+    waits ? Number(!details.answer) : ["unknown", "failed", "queued", "delivered"].indexOf(outcome.delivery);
+  const ordered = waits || results.length > MAX_GROUP_LINES ? results.toSorted((a, b) => rank(a) - rank(b)) : results;
   const lines = [
-    `Accepted for ${accepted} of ${outcomes.length}, as ${JSON.stringify(sender)}.${duplicates > 0 ? ` ${duplicates} more named a session twice.` : ""}`,
-    ...listed.map((outcome) => `- ${outcomeText(outcome)}`),
+    `${waits ? `Answered by ${answered}` : `Accepted for ${accepted}`} of ${outcomes.length}.${duplicates > 0 ? ` ${duplicates} more named a session twice.` : ""}`,
+    ...ordered
+      .slice(0, MAX_GROUP_LINES)
+      .map(({ text, mail }) => (mail?.length ? text : `- ${text.replaceAll("\n", " ")}`)),
+    results.length > MAX_GROUP_LINES && `- ${results.length - MAX_GROUP_LINES} more are not listed.`,
+    accepted > 0 && accepted < outcomes.length && "The accepted ones stand. Do not send to the whole group again.",
+    intent.kind === "ask" && !waits && accepted > 0 && "The answers will arrive as messages. Do not poll.",
   ];
-  if (listed.length < outcomes.length) lines.push(`- ${outcomes.length - listed.length} more are not listed.`);
-  if (accepted > 0 && accepted < outcomes.length)
-    lines.push("The accepted ones stand. Do not send to the whole group again.");
   return {
-    text: lines.join("\n"),
+    text: lines.filter(Boolean).join("\n"),
+    mail,
     details: {
       batch: true,
-      broadcast: to === "everyone",
+      broadcast: intent.to === "everyone",
       requestedTargetCount: outcomes.length + duplicates,
       recipientCount: outcomes.length,
       acceptedCount: accepted,
+      answeredCount: answered,
       failedCount: outcomes.length - accepted - unknown,
       unknownCount: unknown,
       duplicateCount: duplicates,
       allAccepted: accepted === outcomes.length,
-      outcomes: outcomes.map((outcome) => ({ ...outcomeDetails(outcome), targetId: outcome.recipient?.id })),
+      outcomes: results.map(({ outcome, details: { answer: _answer, mail: _mail, error: _error, ...details } }) => ({
+        ...details,
+        targetId: outcome.recipient?.id,
+      })),
+      mail: mail.length > 0 ? mail : undefined,
       error: accepted === 0 || undefined,
     },
   };

@@ -9,7 +9,7 @@ import { type Call, remark } from "./call.ts";
 import { type Options, timeoutMs } from "./commands.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
 import { mailJson, mailText, shellWord } from "./mail-text.ts";
-import { type Mailbox, neededMailbox, participate } from "./participant.ts";
+import { type Mailbox, neededMailbox, participate, printed } from "./participant.ts";
 import { ShownMail } from "./shown-mail.ts";
 
 /** How long a call that does not wait for mail still waits for another reader to finish. */
@@ -46,7 +46,7 @@ export async function inbox(call: Call): Promise<void> {
       } else if (taken === 0) for (const { id, kind } of earlier) if (kind !== "ask") shown.remove(id);
       for (const incoming of mail) {
         await show(call, mailbox, shown, incoming);
-        conversation.inbox.shown([incoming]);
+        printed(conversation, incoming);
         taken++;
       }
     }

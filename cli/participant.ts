@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { dialer } from "../broker/client/dial.ts";
 import { nameKey, nameProblem } from "../broker/protocol/names.ts";
-import type { Identity, Presence } from "../broker/protocol/types.ts";
+import type { Identity } from "../broker/protocol/types.ts";
 import { Conversation } from "../conversation/conversation.ts";
-import { NO_STORE } from "../conversation-history.ts";
+import { ScriptHost } from "../conversation/script-host.ts";
 import { systemClock } from "../lib/clock.ts";
 import { digest } from "../lib/ids.ts";
+import type { Incoming } from "../types.ts";
 import type { Call } from "./call.ts";
 import { usageError } from "./exit.ts";
 
@@ -49,16 +50,16 @@ export async function participate<T>(call: Call, work: (conversation: Conversati
     startedAt: Date.now(),
     role: mailbox ? "mailbox" : "transient",
   };
-  const presence: Presence = mailbox
-    ? { name: mailbox.name, cwd: MAILBOX_CWD, model: "script" }
-    : { name: `script-${process.pid}`, cwd: process.cwd(), model: "script", runtimeFallbackAlias: true };
+  const host = new ScriptHost(mailbox ? MAILBOX_CWD : process.cwd(), {
+    name: mailbox?.name ?? `script-${process.pid}`,
+    model: "script",
+  });
   const conversation = new Conversation({
     config,
     clock: systemClock,
     dial: dialer(config.paths, config),
-    store: NO_STORE,
+    host,
     identity,
-    presence: () => presence,
   });
   conversation.start();
   try {
@@ -66,4 +67,10 @@ export async function participate<T>(call: Call, work: (conversation: Conversati
   } finally {
     await conversation.close();
   }
+}
+
+/** Lets the broker drop a message that has been printed. */
+export function printed({ host, inbox }: Conversation, incoming: Incoming): void {
+  (host as ScriptHost).markRead([incoming]);
+  inbox.reconcile();
 }

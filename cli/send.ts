@@ -1,18 +1,19 @@
 import { quoteName } from "../broker/protocol/names.ts";
-import type { WaitEnd } from "../conversation/asks.ts";
 import type { Conversation } from "../conversation/conversation.ts";
 import { type Intent, isAccepted, type Outcome } from "../conversation/intent.ts";
 import { mailList } from "../conversation/text/peer-text.ts";
+import { questionState } from "../conversation/text/question-state.ts";
+import type { WaitEnd } from "../conversation/waits.ts";
 import { unlessAborted } from "../lib/async.ts";
 import { duration, oneLine } from "../lib/text.ts";
-import { ASK_STATE_WORDS, outcomeText } from "../message-results.ts";
+import { outcomeText } from "../message-results.ts";
 import { type Cancellation, type Incoming, ParleyError } from "../types.ts";
 import { type Call, remark } from "./call.ts";
 import { timeoutMs } from "./commands.ts";
 import { readContent } from "./content.ts";
 import { EXIT, exitFor, Failure, usageError } from "./exit.ts";
 import { mailJson, mailText } from "./mail-text.ts";
-import { mailboxOf, neededMailbox, participate } from "./participant.ts";
+import { mailboxOf, neededMailbox, participate, printed } from "./participant.ts";
 import { type Shown, ShownMail } from "./shown-mail.ts";
 
 export async function send(call: Call): Promise<void> {
@@ -52,7 +53,8 @@ export async function ask(call: Call): Promise<void> {
     const report = await conversation.deliver({
       ...scripted(call, intent),
       waitMs,
-      onAskChange: ({ state }) => state === "unanswered" && remark(`The question was ${ASK_STATE_WORDS[state]}.`),
+      onAskChange: (ask) => ask.state === "unanswered" && remark(`No answer yet: ${questionState(ask)}.`),
+      patient: true,
     });
     const outcome = report.outcomes[0] as Outcome;
     const { wait } = report;
@@ -68,7 +70,7 @@ export async function ask(call: Call): Promise<void> {
         : inbox.waiting.find(({ message }) => message.kind === "answer" && message.replyTo === outcome.messageId);
     if (!answer) throw unanswered(outcome, wait, { waitMs, cancellation, isTransient });
     await call.print({ ...outcome, answer: mailJson(answer) }, answerText(answer));
-    inbox.shown([answer]);
+    printed(conversation, answer);
   });
 }
 
@@ -117,10 +119,10 @@ function soleSubject(candidates: Shown[]): Shown {
 }
 
 /** A call with no mailbox is the only reader that a note or a question in its thread will have. */
-function showAside({ inbox }: Conversation, incoming: Incoming): void {
+function showAside(conversation: Conversation, incoming: Incoming): void {
   if (incoming.local || incoming.message.kind === "answer") return;
   remark(mailText(incoming));
-  inbox.shown([incoming]);
+  printed(conversation, incoming);
 }
 
 function answerText({ message: { content } }: Incoming): string {
@@ -146,9 +148,11 @@ function unanswered(
     isTransient || wait.end === "aborted"
       ? `The question ${!cancellation || cancellation === "unknown" ? "could not be" : "was"} withdrawn.`
       : "The question stays open, and its answer will come to the inbox.";
-  const state = "state" in wait && wait.state ? ` (${ASK_STATE_WORDS[wait.state]})` : "";
+  const state = "state" in wait && wait.state ? ` (${questionState(wait)})` : "";
   const owed =
-    wait.end === "ring" ? ` ${quoteName(wait.owed.from)} waits for an answer to ${wait.owed.messageId}.` : "";
+    wait.end === "ring" && wait.owed
+      ? ` ${quoteName(wait.owed.from)} waits for an answer to ${wait.owed.messageId}.`
+      : "";
   const reasons: Partial<Record<WaitEnd["end"], string>> = {
     timeout: `${asked} did not answer within ${duration(waitMs)}${state}. ${fate}`,
     away: `${asked} left without answering. ${fate}`,

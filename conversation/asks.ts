@@ -1,125 +1,169 @@
-import { addAbortListener } from "node:events";
-import type { AskUpdate } from "../broker/protocol/types.ts";
-import type { Sent } from "../conversation-history.ts";
-import type { AskState, Incoming } from "../types.ts";
-import type { Conversation } from "./conversation.ts";
-import { askedSessionLeft, lateVerdict } from "./text/notices.ts";
+import type { ParleyClient } from "../broker/client.ts";
+import type { AskUpdate, QuestionStatus } from "../broker/protocol/types.ts";
+import type { ConversationHistory, Sent } from "../conversation-history.ts";
+import type { Clock } from "../lib/clock.ts";
+import type { Incoming, Receipt, WaitingFor } from "../types.ts";
+import type { Inbox } from "./inbox.ts";
+import type { LoopGuard } from "./loop-guard.ts";
+import { lateReceipt, stallNotice } from "./text/notices.ts";
+import { isStalled } from "./text/question-state.ts";
+import type { WaitEnd, WaitOptions, Waits } from "./waits.ts";
 
-export interface OpenAsk extends Sent {
-  /** Absent until the broker has said. */
-  state?: AskState;
+/** The fields of `QuestionStatus` are absent until the broker has reported. */
+export interface OpenAsk extends Sent, Partial<QuestionStatus> {
   /** A call is blocked on it. */
   waiting: boolean;
 }
 
-export type WaitEnd =
-  | { end: "answered"; answer: Incoming }
-  | { end: "ring"; owed: NonNullable<AskUpdate["owed"]> }
-  /** The question is still open. `closing` means that this session is shutting down. */
-  | { end: "timeout" | "away" | "closing"; state?: AskState }
-  /** The caller gave up, and the question is to be withdrawn. */
-  | { end: "aborted" }
-  /** No answer can come. */
-  | { end: "cancelled" | "superseded" | "expired" | "failed" | "lost" };
-
-export interface WaitOptions {
-  timeoutMs: number;
-  signal?: AbortSignal;
+export interface AskWaitOptions extends WaitOptions {
+  /** Keep waiting when the asked party stops. */
+  patient?: boolean;
   onChange?(ask: OpenAsk): void;
 }
 
-/** The questions that this participant has asked: where each stands, and the calls that wait on them. */
+export interface AsksParts {
+  clock: Clock;
+  client: Pick<ParleyClient, "post">;
+  history: Pick<ConversationHistory, "openAsks" | "note" | "wasTold" | "isSentAfter">;
+  inbox: Pick<Inbox, "at" | "waiting" | "claim" | "post" | "retract">;
+  waits: Waits;
+  loopGuard: Pick<LoopGuard, "isSpent" | "promptedBy">;
+  lookUp(sent: Sent): Promise<Receipt | undefined>;
+}
+
+/** The questions that this participant has asked: where each stands, and who is told when it changes. */
 export class Asks {
-  private readonly states = new Map<string, AskState>();
-  private readonly waits = new Map<string, { finish(end: WaitEnd): void; onChange: WaitOptions["onChange"] }>();
+  private readonly progress = new Map<string, QuestionStatus>();
+  private readonly waiters = new Map<string, AskWaitOptions>();
 
-  constructor(private readonly conversation: Conversation) {}
+  constructor(private readonly parts: AsksParts) {}
 
+  /** A question whose answer has arrived is left out, even before the model has that answer. */
   get open(): OpenAsk[] {
-    return [...this.conversation.history.openAsks.values()].map((sent) => this.describe(sent));
+    const { history, inbox } = this.parts;
+    if (history.openAsks.size === 0) return [];
+    const arrived = inbox.at("waiting", "presented", "claimed").map(({ incoming }) => endedQuestion(incoming));
+    const ended = new Set(arrived);
+    return [...history.openAsks.values()].flatMap((sent) => (ended.has(sent.messageId) ? [] : this.describe(sent)));
   }
 
-  /** Start it before the question leaves: the answer may come before the verdict. */
-  wait(messageId: string, { timeoutMs, signal, onChange }: WaitOptions): Promise<WaitEnd> {
-    return new Promise((resolve) => {
-      const cancelTimer = this.conversation.clock.after(timeoutMs, () => {
-        this.end(messageId, { end: "timeout", state: this.states.get(messageId) });
-        this.restate(messageId);
-      });
-      const onAbort = signal && addAbortListener(signal, () => this.end(messageId, { end: "aborted" }));
-      this.waits.set(messageId, {
-        onChange,
-        finish(end) {
-          cancelTimer();
-          onAbort?.[Symbol.dispose]();
-          resolve(end);
-        },
-      });
-    });
+  /**
+   * Whom this participant waits on while it owes `question`. One that it asked earlier counts only while that one is
+   * working, or two sessions that had asked each other would both count as waiting for ever.
+   */
+  awaitedFor(question: Incoming): WaitingFor | undefined {
+    const awaited = this.open.filter(({ messageId, state = "queued" }) =>
+      this.parts.history.isSentAfter(messageId, question.message.id)
+        ? !["unanswered", "away", "foreign"].includes(state)
+        : ["received", "shown", "reminded"].includes(state),
+    );
+    if (awaited.length === 0) return undefined;
+    return awaited.every(({ recipient }) => recipient?.role === "person") ? "person" : "colleague";
   }
 
-  /** Ends the wait on a question, if there is one. */
-  end(messageId: string, end: WaitEnd): void {
-    const wait = this.waits.get(messageId);
-    this.waits.delete(messageId);
-    if (!("state" in end)) this.states.delete(messageId);
-    wait?.finish(end);
+  /** Start it before the question leaves, because the answer may come before the receipt. */
+  async wait(messageId: string, options: AskWaitOptions): Promise<WaitEnd> {
+    this.waiters.set(messageId, options);
+    const end = await this.parts.waits.begin(messageId, options);
+    this.waiters.delete(messageId);
+    if (end.end === "timeout" || end.end === "yielded" || end.end === "stalled" || end.end === "ring")
+      this.restate(messageId);
+    const isOpenEnded = end.end === "timeout" || end.end === "closing";
+    return isOpenEnded ? { ...end, state: this.progress.get(messageId)?.state } : end;
   }
 
-  endAll(): void {
-    for (const id of this.waits.keys()) this.end(id, { end: "closing", state: this.states.get(id) });
+  /** Ends the wait on a question that can get no answer any more. */
+  close(messageId: string, end: WaitEnd): void {
+    this.progress.delete(messageId);
+    this.parts.waits.end(messageId, end);
   }
 
-  /** Says whether a waiting call takes this message as its result. */
+  /** Says whether a blocked call takes this message as its result. */
   claim(incoming: Incoming): boolean {
-    const { kind, replyTo = "" } = incoming.message;
-    const claimed = kind === "answer" && this.waits.has(replyTo);
-    if (kind === "answer") this.end(replyTo, { end: "answered", answer: incoming });
-    if (kind === "expiry") this.end(replyTo, { end: "expired" });
+    const { inbox, waits, loopGuard, history } = this.parts;
+    const messageId = endedQuestion(incoming);
+    if (messageId === undefined) return false;
+    const ask = history.openAsks.get(messageId);
+    if (ask) for (const state of ["unanswered", "away"]) inbox.retract(stallId(ask, state));
+    const isAnswer = incoming.message.kind === "answer";
+    const claimed = isAnswer && waits.has(messageId);
+    if (claimed) {
+      inbox.claim(incoming);
+      loopGuard.promptedBy([incoming]);
+    }
+    this.close(messageId, isAnswer ? { end: "answered", answer: incoming } : { end: "expired" });
     return claimed;
   }
 
-  /** Tells the broker whether we are blocked on a question. It answers with where the question stands. */
+  /** Tells the broker whether a call is blocked on a question. It answers with where the question stands. */
   restate(messageId: string): void {
-    this.conversation.client.post({ type: "wait", messageId, blocking: this.waits.has(messageId) });
+    this.parts.client.post({ type: "wait", messageId, blocking: this.parts.waits.has(messageId) });
   }
 
-  /** One with no verdict is left out: it is being sent again, or looked up. */
+  /** One with no receipt is left out, because it is being sent again or looked up. */
   restateAll(): void {
-    for (const { messageId, delivery } of this.conversation.history.openAsks.values())
-      if (delivery) this.restate(messageId);
+    for (const { messageId, delivery } of this.parts.history.openAsks.values()) if (delivery) this.restate(messageId);
   }
 
-  update({ messageId, state, owed }: AskUpdate): void {
-    const { history, inbox, clock } = this.conversation;
+  update(update: AskUpdate): void {
+    const { history, inbox, waits } = this.parts;
+    const { messageId, state, cause, waitingFor, waitingOn, owed } = update;
     const ask = history.openAsks.get(messageId);
     if (!ask) return;
     if (state === "closed") void this.explainClosed(ask);
-    else if (owed) this.end(messageId, { end: "ring", owed });
+    else if (owed || state === "ring") waits.endAll({ end: "ring", owed });
     else {
-      const isNews = this.states.get(messageId) !== state;
-      const wait = this.waits.get(messageId);
-      this.states.set(messageId, state);
-      if (state !== "away") wait?.onChange?.(this.describe(ask));
-      else if (wait) this.end(messageId, { end: "away", state });
-      else if (isNews) inbox.post(askedSessionLeft(ask, clock.now()), { wake: true });
+      this.progress.set(messageId, { state, cause, waitingFor, waitingOn });
+      const waiter = waits.has(messageId) ? this.waiters.get(messageId) : undefined;
+      if (state !== "away") waiter?.onChange?.(this.describe(ask));
+      if (isStalled(update)) this.reportStall(ask, update, waiter);
+      else for (const earlier of ["unanswered", "away"]) inbox.retract(stallId(ask, earlier));
     }
+  }
+
+  private reportStall(ask: Sent, update: AskUpdate, waiter: AskWaitOptions | undefined): void {
+    const { history, inbox, waits, clock, loopGuard } = this.parts;
+    const { messageId, state, cause, final } = update;
+    const id = stallId(ask, final ? "closed" : state);
+    if (waiter?.patient && state === "unanswered") return;
+    if (waiter) {
+      const notes = inbox.waiting.filter(
+        ({ from, message }) => from.id === ask.recipient?.id && message.kind === "note",
+      );
+      for (const note of waiter.patient ? [] : notes) inbox.claim(note);
+      history.note({ type: "told", noticeId: id });
+      const end = state === "away" ? "away" : "stalled";
+      waits.end(messageId, { end, state, cause, final, notes: waiter.patient ? [] : notes });
+    } else if (!history.wasTold(id))
+      inbox.post(stallNotice(id, ask, update, clock.now()), { wake: !loopGuard.isSpent });
+    if (!final) return;
+    this.progress.delete(messageId);
+    history.note({ type: "closed", messageId });
   }
 
   /** A question that the broker holds as closed has its answer or expiry in our mail, unless it never arrived. */
   private async explainClosed(ask: Sent): Promise<void> {
-    const { history, inbox, clock } = this.conversation;
+    const { history, inbox, clock, waits } = this.parts;
     const { messageId } = ask;
-    const verdict = await this.conversation.lookUp(ask);
-    if (!verdict || !history.openAsks.has(messageId)) return;
+    const receipt = await this.parts.lookUp(ask);
+    if (!receipt || !history.openAsks.has(messageId)) return;
     history.note({ type: "closed", messageId });
-    if (verdict.delivery === "delivered" || verdict.delivery === "queued" || verdict.code === "E_DELIVERY_EXPIRED")
+    if (receipt.delivery === "delivered" || receipt.delivery === "queued" || receipt.code === "E_DELIVERY_EXPIRED")
       return;
-    if (this.waits.has(messageId)) this.end(messageId, { end: verdict.delivery === "failed" ? "failed" : "lost" });
-    else if (ask.delivery === "unknown") inbox.post(lateVerdict(ask, verdict, clock.now()), { wake: true });
+    if (waits.has(messageId)) this.close(messageId, { end: receipt.delivery === "failed" ? "failed" : "lost" });
+    else if (ask.delivery === "unknown") inbox.post(lateReceipt(ask, receipt, clock.now()), { wake: true });
   }
 
   private describe(sent: Sent): OpenAsk {
-    return { ...sent, state: this.states.get(sent.messageId), waiting: this.waits.has(sent.messageId) };
+    return { ...sent, ...this.progress.get(sent.messageId), waiting: this.parts.waits.has(sent.messageId) };
   }
+}
+
+function endedQuestion({ message: { kind, replyTo } }: Incoming): string | undefined {
+  return kind === "answer" || kind === "expiry" ? replyTo : undefined;
+}
+
+/** The asker hears of a stall once, and again only after it has written to that party since. */
+function stallId({ messageId, followUps }: Sent, state: string): string {
+  return `${messageId}.${state}${followUps ? `.${followUps}` : ""}`;
 }

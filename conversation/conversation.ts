@@ -1,68 +1,134 @@
 import { ParleyClient } from "../broker/client.ts";
-import type { Dial, Identity, OverviewRow, Presence } from "../broker/protocol/types.ts";
+import { quoteName } from "../broker/protocol/names.ts";
+import type { Dial, Identity, OverviewRow } from "../broker/protocol/types.ts";
 import type { Config } from "../config.ts";
-import { ConversationHistory, type HistoryStore, type Sent } from "../conversation-history.ts";
+import { ConversationHistory } from "../conversation-history.ts";
 import type { Clock } from "../lib/clock.ts";
+import { Emitter } from "../lib/emitter.ts";
 import { randomId } from "../lib/ids.ts";
-import { oneLine } from "../lib/text.ts";
-import { type Cancellation, type Incoming, type Party, type Receipt, refusalOf } from "../types.ts";
+import { errorText } from "../lib/text.ts";
+import type { Incoming } from "../types.ts";
 import { Asks } from "./asks.ts";
+import { ContextBudget } from "./context-budget.ts";
 import { deliver } from "./deliver.ts";
+import type { Batch, Host } from "./host.ts";
 import { Inbox } from "./inbox.ts";
 import type { Intent, Outcome, Report } from "./intent.ts";
-import { lateVerdict, reminder, reminderId } from "./text/notices.ts";
+import { LoopGuard } from "./loop-guard.ts";
+import { OwedQuestions } from "./owed-questions.ts";
+import { PresencePublisher } from "./presence.ts";
+import { Presenter } from "./presenter.ts";
+import { type CancelReport, SentMail } from "./sent-mail.ts";
+import { Waits } from "./waits.ts";
 import { WakePolicy } from "./wake-policy.ts";
+import { Watches } from "./watches.ts";
+
+/** What a session passes to the one that takes its place in the same terminal. */
+export interface Handover {
+  id: string;
+  owed: Incoming[];
+  /** Unread mail that must start no turn. */
+  hushed: string[];
+}
 
 export interface ConversationOptions {
+  host: Host;
   config: Config;
   clock: Clock;
   dial: Dial;
-  store: HistoryStore;
-  identity: Omit<Identity, "ancestors">;
-  presence(): Presence;
+  identity: Omit<Identity, "ancestors" | "succeeds">;
+  predecessor?: Handover;
   newId?(): string;
 }
 
-/** Of the message, as far as that is known, or with no `cancellation` of the refusal to cancel. */
-export type CancelReport = Receipt & { cancellation?: Cancellation };
-
-/** One participant: a Pi session, a command or a test. It does nothing until `start`. */
+/**
+ * One participant, on any host. It connects the parts in this folder to each other and to the broker, and does
+ * nothing until `start`. After that its methods may be called at any time, in any order.
+ */
 export class Conversation {
+  readonly host: Host;
   readonly config: Config;
   readonly clock: Clock;
   readonly newId: () => string;
   readonly history: ConversationHistory;
   readonly client: ParleyClient;
-  readonly wakePolicy: WakePolicy;
-  readonly asks = new Asks(this);
   readonly inbox: Inbox;
+  readonly waits: Waits;
+  readonly asks: Asks;
+  readonly watches: Watches;
+  readonly sentMail: SentMail;
+  readonly questions: OwedQuestions;
+  readonly loopGuard: LoopGuard;
+  readonly wakePolicy: WakePolicy;
+  readonly budget: ContextBudget;
+  readonly presence: PresencePublisher;
+  /** The connection, the inbox or the open questions may have changed. */
+  readonly onChange = new Emitter<void>();
+  private readonly presenter: Presenter;
   private readonly lifetime = new AbortController();
-  /** Sends that an earlier runtime began and did not see through. */
-  private readonly interrupted: Set<Sent>;
+  private readonly warned = new Set<string>();
+  private readonly hushed: Set<string>;
+  private readonly inherited: Incoming[];
+  /** No other process writes this history, so a send in it that has no receipt was interrupted. */
+  private readonly ownsHistory: boolean;
+  private isAdvancing = false;
+  /** A wait has given way to the input that is queued now. */
+  private hasYielded = false;
+  private model: string | undefined;
 
-  constructor({ config, clock, dial, store, identity, presence, newId = randomId }: ConversationOptions) {
+  constructor({ host, config, clock, dial, identity, predecessor, newId = randomId }: ConversationOptions) {
+    const history = new ConversationHistory(host.store, identity.id, clock.now());
+    const succeeds = predecessor?.id === identity.id ? undefined : predecessor?.id;
+    const client = new ParleyClient({
+      clock,
+      dial,
+      presence: () => this.presence.forRegistration(),
+      scope: config.scope,
+      liveness: config.liveness,
+      identity: { ...identity, ancestors: history.ancestors, succeeds },
+    });
+    const inbox = new Inbox(client, history, host);
+    const waits = new Waits(clock);
+    const loopGuard = new LoopGuard(config.courtesyLimit);
+    const policy = new WakePolicy(config.inboundTrigger, history, loopGuard);
+    const budget = new ContextBudget(host, inbox);
+    const shared = { clock, client, host, history, inbox, waits, loopGuard, policy, budget, newId };
+
+    this.host = host;
     this.config = config;
     this.clock = clock;
     this.newId = newId;
-    this.history = new ConversationHistory(store, identity.id, clock.now());
-    this.interrupted = new Set(this.history.unsettled());
-    const { ancestors } = this.history;
-    this.client = new ParleyClient({
-      clock,
-      dial,
-      presence,
-      scope: config.scope,
-      liveness: config.liveness,
-      identity: { ...identity, ancestors },
+    this.history = history;
+    this.client = client;
+    this.inbox = inbox;
+    this.waits = waits;
+    this.loopGuard = loopGuard;
+    this.wakePolicy = policy;
+    this.budget = budget;
+    this.asks = new Asks({ ...shared, lookUp: (sent) => this.sentMail.lookUp(sent) });
+    this.watches = new Watches(shared);
+    this.sentMail = new SentMail({ ...shared, asks: this.asks, signal: this.signal });
+    this.questions = new OwedQuestions({
+      ...shared,
+      awaited: (question) => this.asks.awaitedFor(question) ?? (this.watches.any ? "colleague" : undefined),
     });
-    this.wakePolicy = new WakePolicy(config, this.history);
-    this.inbox = new Inbox(this.client, this.history, this.wakePolicy, (incoming) => this.asks.claim(incoming));
-    this.client.onMail.listen((incoming) => this.inbox.receive(incoming));
-    this.client.onAskUpdate.listen((update) => this.asks.update(update));
-    this.client.onConnection.listen(() => {
-      if (this.client.connected) this.catchUp();
-      else if (this.client.refusal?.code === "E_REPLACED") this.asks.endAll();
+    this.presenter = new Presenter({
+      ...shared,
+      questions: this.questions,
+      replyHint: config.replyHint,
+      onTimer: () => this.hostChanged(),
+      warn: (error) => this.warnOnce(errorText(error)),
     });
+    this.presence = new PresencePublisher({
+      ...shared,
+      suffix: config.status,
+      isActive: () => this.presenter.isActive,
+      paused: () => [...loopGuard.paused.values()],
+    });
+    this.hushed = new Set(predecessor?.hushed);
+    this.inherited = predecessor?.owed ?? [];
+    this.ownsHistory = identity.role === "session" && !identity.guest;
+    this.listen();
   }
 
   /** Aborted by `close`. */
@@ -76,20 +142,62 @@ export class Conversation {
 
   /** The questions that this participant owes an answer, oldest first. */
   get pending(): Incoming[] {
-    return this.history.tracker.pending(this.clock.now());
+    return this.questions.pending;
   }
 
   start(): void {
+    this.inherit(this.inherited);
     // Queued ahead of any send, so that no message hides a compaction from its recipient.
     this.reportCompactions();
     this.client.connect();
+  }
+
+  /** A hint that one of the host's answers may have changed. Never throws. */
+  hostChanged(): void {
+    // A host may call this from inside `present`. The step that is under way covers it.
+    if (this.isAdvancing) return;
+    this.isAdvancing = true;
+    this.guard(() => {
+      this.followHost();
+      this.presenter.advance();
+    });
+    this.guard(() => this.presence.publish());
+    this.isAdvancing = false;
+    this.guard(() => this.onChange.emit());
+  }
+
+  /** The mail that waits, for a host that carries it with a prompt, a tool result or its output. */
+  takeMail({ limit }: { limit?: number } = {}): Batch | undefined {
+    return this.guard(() => this.presenter.take(limit));
+  }
+
+  /** The person has typed something for the model. */
+  personSpoke(): void {
+    this.hasYielded = this.waits.endAll({ end: "yielded", to: "person" });
+    this.worked();
+  }
+
+  /** The model has used a tool other than parley. */
+  worked(): void {
+    this.loopGuard.worked();
+  }
+
+  /** Records a compaction that the host has in its own history, and tells the broker. */
+  compacted(eventId: string): void {
+    this.history.apply({ type: "compaction", eventId });
+    this.reportCompactions();
   }
 
   deliver(intent: Intent): Promise<Report> {
     return deliver(this, intent);
   }
 
-  /** The connected sessions, and the mailboxes of scripts, which take mail and questions between their calls too. */
+  /** Never rejects. */
+  cancel(messageId: string): Promise<CancelReport> {
+    return this.sentMail.cancel(messageId);
+  }
+
+  /** The connected sessions, and the mailboxes of scripts, which take mail between their calls too. */
   async reachable(): Promise<OverviewRow[]> {
     const rows = await this.client.request("overview", { settled: true });
     return rows.filter(({ role, online }) => (role === "session" ? online : role === "mailbox"));
@@ -108,89 +216,117 @@ export class Conversation {
       if (messageId && peerCompaction) this.client.acknowledge("noticed", messageId);
   }
 
-  /** Never rejects. */
-  async cancel(messageId: string): Promise<CancelReport> {
-    const sent = this.history.sent(messageId);
-    if (!sent) {
-      const reason = `${oneLine(messageId, 200)} is not the exact ID of a message that this session sent. Copy the ID from its receipt.`;
-      return { messageId, delivery: "unknown", code: "E_MESSAGE_NOT_FOUND", reason };
-    }
-    if (sent.delivery === "failed") return { messageId, delivery: "failed", cancellation: "not_delivered" };
-    // Its question is owed again until we hear otherwise: the result may never come, and the asker would wait in vain.
-    if (sent.kind === "answer" && sent.delivery !== "delivered")
-      this.history.note({ type: "cancelled", messageId, cancellation: "unknown" });
+  /** For work that a timer or a socket starts. It does nothing after `close`, and cannot take the host down. */
+  guard<T>(work: () => T): T | undefined {
     try {
-      const { verdict, cancellation } = await this.client.request("cancel", { messageId, sentAt: sent.sentAt });
-      if (cancellation !== "unknown" && !this.isClosed) {
-        this.history.note({ type: "cancelled", messageId, cancellation });
-        this.asks.end(messageId, { end: "cancelled" });
-      }
-      return { ...verdict, cancellation };
+      return this.isClosed ? undefined : work();
     } catch (error) {
-      return {
-        messageId,
-        delivery: sent.delivery ?? "unknown",
-        cancellation: "unknown",
-        ...refusalOf(error, "E_NOT_CONNECTED"),
-      };
-    } finally {
-      // With no clear result the question may be closed all the same, and then nothing else would end a wait on it.
-      this.asks.end(messageId, { end: "aborted" });
+      this.warnOnce(errorText(error));
+      return undefined;
     }
   }
 
-  /** Undefined when the broker cannot be asked just now. */
-  async lookUp({ messageId, sentAt }: Sent): Promise<Receipt | undefined> {
-    const verdict = await this.client.request("lookup", { messageId, sentAt }).catch(() => undefined);
-    return this.isClosed ? undefined : verdict;
+  /** What the next session in this terminal takes over. Call it before `close`. */
+  handover(): Handover {
+    const hushed = this.inbox.unread.filter(({ wakesLeft }) => !wakesLeft);
+    const owed = this.pending.filter(({ message }) => !this.inbox.has(message.id));
+    return { id: this.client.id, owed, hushed: hushed.map(({ incoming }) => incoming.message.id) };
   }
 
-  /** After `close` nothing is recorded, so the next runtime looks these messages up. */
-  recordVerdicts(all: Receipt[]): void {
-    const verdicts = all.map(({ messageId, delivery, recipient, code }) => ({ messageId, delivery, recipient, code }));
-    if (verdicts.length > 0 && !this.isClosed) this.history.note({ type: "outcome", verdicts });
-  }
-
-  /** The host's own record of the compaction is what makes it pending. */
-  compacted(eventId: string): void {
-    this.history.apply({ type: "compaction", eventId });
-    this.reportCompactions();
-  }
-
-  /** Reminds once of each question left unanswered. Returns the peer for whom waking has just stopped, if any. */
-  runEnded({ finished }: { finished: boolean }): Party | undefined {
-    const { tracker } = this.history;
-    tracker.endContext();
-    this.inbox.unclaim();
-    for (const ask of this.pending) {
-      const reminding = finished && !tracker.get(reminderId(ask)) && this.wakePolicy.wakesFor(ask);
-      if (reminding) this.inbox.post(reminder(ask, this.clock.now()), { wake: true });
-      this.client.acknowledge(reminding ? "reminded" : "unanswered", ask.message.id);
-    }
-    return this.wakePolicy.endRound();
-  }
-
-  /** Ends every wait, and leaves the questions open. With `returning`, the same session is about to connect again. */
+  /** Ends every wait, and leaves the questions open. With `returning`, this session or its successor is about to connect. */
   close({ returning = false } = {}): Promise<void> {
+    this.guard(() => this.inbox.reconcile());
     this.lifetime.abort();
-    this.inbox.release({ ending: !returning });
-    this.asks.endAll();
+    this.waits.endAll({ end: "closing" });
+    this.presenter.close();
+    this.watches.close();
+    this.presence.close();
     return this.client.close({ returning });
   }
 
-  private catchUp(): void {
-    this.asks.restateAll();
-    this.reportCompactions();
-    for (const sent of this.interrupted) void this.resolveInterrupted(sent);
+  private listen(): void {
+    const { client, inbox } = this;
+    client.onMail.listen((incoming) => this.guard(() => this.receive(incoming)));
+    client.onAskUpdate.listen((update) => {
+      this.guard(() => this.asks.update(update));
+      // Whether this participant is still waiting decides what its own askers are told.
+      if (this.questions.any) this.hostChanged();
+      else this.guard(() => this.onChange.emit());
+    });
+    client.onWatchUpdate.listen((update) => this.guard(() => this.watches.update(update)));
+    client.onConnection.listen(() => this.guard(() => this.connectionChanged()));
+    inbox.onArrival.listen(() => {
+      this.presenter.mailArrived();
+      this.guard(() => this.onChange.emit());
+    });
   }
 
-  /** Only looks the message up. Sending it again is for the model to decide, since its reasons may have passed. */
-  private async resolveInterrupted(sent: Sent): Promise<void> {
-    const verdict = await this.lookUp(sent);
-    if (!verdict || !this.interrupted.delete(sent)) return;
-    this.recordVerdicts([verdict]);
-    this.inbox.post(lateVerdict(sent, verdict, this.clock.now()), { wake: false });
-    if (this.history.openAsks.has(sent.messageId)) this.asks.restate(sent.messageId);
+  private receive(incoming: Incoming): void {
+    const { client, host, inbox, loopGuard, wakePolicy } = this;
+    const { id, kind } = incoming.message;
+    const refusal = wakePolicy.refusal(incoming);
+    const mayInterrupt = host.interrupt && !inbox.has(id) && wakePolicy.interrupts(incoming, this.clock.now());
+    const stage = refusal === "loop_paused" ? "resting" : refusal || host.state().cannotWake ? "quiet" : "received";
+    client.acknowledge(mayInterrupt ? "interrupted" : stage, id);
+
+    const isNew = inbox.receive(incoming);
+    const held = inbox.get(id);
+    // Mail that the person stopped with Esc stays quiet after a restart too.
+    const wasStopped = held?.stage === "stored" && host.state().lastResponse?.end === "aborted";
+    if (held && (this.hushed.delete(id) || wasStopped)) inbox.hush([held]);
+    if (held?.stage === "stored") this.presenter.mailArrived();
+    if (!isNew || this.asks.claim(incoming)) return;
+
+    if (refusal === "loop_paused" && !loopGuard.paused.has(incoming.from.id)) {
+      loopGuard.paused.set(incoming.from.id, incoming.from);
+      const what = kind === "ask" ? "questions" : "notes";
+      const text = `Messages from ${quoteName(incoming.from)} have gone round with no work in between, so its ${what} no longer start a turn. They are still shown. Type anything to resume.`;
+      host.notify?.(text, "info");
+    }
+    if (mayInterrupt) {
+      // The waits end first, because a wait that is aborted withdraws its question.
+      this.waits.endAll({ end: "yielded", to: "interrupt" });
+      this.presenter.interrupt();
+    }
+    inbox.onArrival.emit(incoming);
+  }
+
+  private followHost(): void {
+    const state = this.host.state();
+    if (!state.hasQueuedInput) this.hasYielded = false;
+    else this.hasYielded ||= this.waits.endAll({ end: "yielded", to: "person" });
+    if (state.phase === "running" || state.phase === "steerable") this.questions.reportRunning(state);
+
+    const { model } = this.host.details();
+    if (this.model !== undefined && model !== this.model && state.lastResponse?.end !== "aborted") {
+      this.inbox.rearm();
+      this.questions.retry();
+    }
+    this.model = model ?? "";
+  }
+
+  private connectionChanged(): void {
+    const { client } = this;
+    if (client.refusal) this.warnOnce(client.refusal.reason);
+    for (const problem of client.brokerProblems) this.warnOnce(problem);
+    if (client.connected) {
+      this.asks.restateAll();
+      this.watches.restateAll();
+      this.reportCompactions();
+      if (this.ownsHistory) void this.sentMail.resolveInterrupted();
+      // A sync that fails has lost its connection, and is made again with the next.
+      this.questions.sync().then(
+        () => this.hostChanged(),
+        () => {},
+      );
+    } else if (client.refusal?.code === "E_REPLACED") this.waits.endAll({ end: "closing" });
+    this.hostChanged();
+  }
+
+  private inherit(owed: Incoming[]): void {
+    const mail = owed.filter(({ message }) => !this.history.tracker.get(message.id));
+    if (mail.length > 0) this.history.note({ type: "inherited", mail });
+    this.questions.inherit(owed);
   }
 
   private reportCompactions(): void {
@@ -205,5 +341,11 @@ export class Conversation {
         () => {},
       );
     }
+  }
+
+  private warnOnce(text: string): void {
+    if (this.warned.has(text)) return;
+    this.warned.add(text);
+    this.host.notify?.(text, "warning");
   }
 }

@@ -1,114 +1,161 @@
-import type { ParleyClient } from "../broker/client.ts";
+import type { AckStage } from "../broker/protocol/types.ts";
 import type { ConversationHistory } from "../conversation-history.ts";
 import { Emitter } from "../lib/emitter.ts";
 import type { Incoming } from "../types.ts";
-import type { WakePolicy } from "./wake-policy.ts";
+import type { Host } from "./host.ts";
 
-interface Held {
-  incoming: Incoming;
-  /** For what parley itself posts. Other mail wakes by the policy of the moment. */
-  wake?: boolean;
-  /** A waiting call has taken it, and will put it in the history as its result. */
-  claimed?: boolean;
+/** A second try covers a wake that the host lost. More would only repeat a failure. */
+const WAKE_ATTEMPTS = 2;
+
+/** How far a message has come. docs/architecture.md draws the transitions. */
+export type MailStage =
+  /** The host does not have it. */
+  | "waiting"
+  /** Given to the host in a batch, and not yet in the context. */
+  | "presented"
+  /** Part of a tool result that is not yet in the context. */
+  | "claimed"
+  /** In the context, and not yet in an answered request. */
+  | "stored"
+  /** Read, and held only until the history is safe from a kill. */
+  | "read";
+
+export interface Held {
+  readonly incoming: Incoming;
+  stage: MailStage;
+  /** Set for what parley itself posts. For other mail the wake policy decides. */
+  readonly wake?: boolean;
+  wakesLeft: number;
+  /** Its share of the text that the host was given. */
+  bytes: number;
 }
 
-/**
- * Mail between its arrival and its place in the history. The broker keeps its own copy until we
- * release it, so nothing here has to be stored.
- */
+export interface Acknowledger {
+  acknowledge(stage: AckStage, messageId: string): void;
+}
+
+/** Mail from its arrival until it has been read. The broker keeps its copy that long, so nothing here is stored. */
 export class Inbox {
-  /** There is something new in `waiting`. */
+  /** A new message is waiting. */
   readonly onArrival = new Emitter<Incoming>();
   private readonly held = new Map<string, Held>();
-  /** Shown, but not yet known to be stored. Those in one group share one history entry. */
-  private unreleased: string[][] = [];
-  private readonly unreleasedIds = new Set<string>();
 
   constructor(
-    private readonly client: ParleyClient,
-    private readonly history: ConversationHistory,
-    private readonly wakePolicy: WakePolicy,
-    /** Says whether a waiting call takes this message. */
-    private readonly claim: (incoming: Incoming) => boolean,
+    private readonly broker: Acknowledger,
+    private readonly history: Pick<ConversationHistory, "note" | "tracker" | "store">,
+    private readonly host: Pick<Host, "inContext" | "hasRead">,
   ) {}
 
-  /** What is ready to be shown, in order. */
+  /** What the host does not have yet, in order. */
   get waiting(): Incoming[] {
-    return [...this.held.values()].flatMap(({ incoming, claimed }) => (claimed ? [] : incoming));
+    return this.at("waiting").map(({ incoming }) => incoming);
   }
 
-  /** Nothing here needs showing, confirming or releasing. */
+  get unread(): Held[] {
+    return this.at("waiting", "presented", "claimed", "stored");
+  }
+
   get isEmpty(): boolean {
-    return this.held.size === 0 && this.unreleased.length === 0;
+    return this.held.size === 0;
+  }
+
+  at(...stages: MailStage[]): Held[] {
+    return [...this.held.values()].filter(({ stage }) => stages.includes(stage));
+  }
+
+  get(messageId: string): Held | undefined {
+    return this.held.get(messageId);
   }
 
   has(messageId: string): boolean {
     return this.held.has(messageId);
   }
 
-  wakesFor(incoming: Incoming): boolean {
-    return this.held.get(incoming.message.id)?.wake ?? this.wakePolicy.wakesFor(incoming);
+  /** Takes mail from the broker. Returns false for mail that is here already, or that the host already has. */
+  receive(incoming: Incoming): boolean {
+    const { id } = incoming.message;
+    const earlier = this.held.get(id);
+    if (earlier && hostHas(earlier.stage)) this.broker.acknowledge("shown", id);
+    return !earlier && this.add(incoming);
   }
 
-  receive(incoming: Incoming): void {
-    const { id } = incoming.message;
-    const isRepeat = this.history.tracker.get(id) !== undefined;
-    this.client.acknowledge(!isRepeat && this.wakePolicy.restsFor(incoming) ? "resting" : "received", id);
-    if (isRepeat) this.releaseWhenKept([incoming]);
-    else if (!this.held.has(id)) {
-      const held: Held = { incoming };
-      this.held.set(id, held);
-      held.claimed = this.claim(incoming);
-      if (!held.claimed) this.onArrival.emit(incoming);
-    }
-  }
-
-  /** Adds a message that did not come through the broker, unless one with its ID has been here. Says whether it did. */
-  post(incoming: Incoming, { wake }: { wake: boolean }): boolean {
-    const { id } = incoming.message;
-    if (this.held.has(id) || this.history.tracker.get(id)) return false;
+  /** Adds a message that was made in this process, unless one with its ID has been here. */
+  post(incoming: Incoming, { wake }: { wake: boolean }): void {
     const local = { ...incoming, local: true };
-    this.held.set(id, { incoming: local, wake });
-    this.onArrival.emit(local);
-    return true;
+    if (!this.held.has(incoming.message.id) && this.add(local, wake)) this.onArrival.emit(local);
   }
 
-  /** Call when one history entry holds this mail. */
-  shown(mail: Incoming[]): void {
-    this.history.apply({ type: "received", mail });
-    for (const incoming of mail) {
-      if (!this.held.get(incoming.message.id)?.claimed) this.history.tracker.bringUp(incoming);
-      this.held.delete(incoming.message.id);
+  /** Drops a posted message that has become untrue, unless the host has it. */
+  retract(messageId: string): void {
+    if (this.held.get(messageId)?.stage === "waiting") this.held.delete(messageId);
+  }
+
+  /** Reserves a waiting message for a tool result. */
+  claim({ message }: Incoming): void {
+    const held = this.held.get(message.id);
+    if (held) held.stage = "claimed";
+  }
+
+  /** Asks the host where each message stands, and releases what has been read. */
+  reconcile(): void {
+    if (this.held.size > 0) this.update([...this.held.values()]);
+  }
+
+  /** Call when no run is under way: what the host was given and has not stored is lost, and waits again. */
+  takeBack(): void {
+    for (const held of this.at("presented", "claimed")) held.stage = "waiting";
+  }
+
+  /** Keeps mail from starting a run. */
+  hush(mail: Held[]): void {
+    for (const held of mail) held.wakesLeft = 0;
+  }
+
+  /** Lets unread mail start a run again, now that one may succeed. */
+  rearm(): void {
+    for (const held of this.held.values()) held.wakesLeft = WAKE_ATTEMPTS;
+  }
+
+  private add(incoming: Incoming, wake?: boolean): boolean {
+    const held: Held = { incoming, stage: "waiting", wake, wakesLeft: WAKE_ATTEMPTS, bytes: 0 };
+    this.held.set(incoming.message.id, held);
+    this.update([held]);
+    return held.stage === "waiting";
+  }
+
+  private update(mail: Held[]): void {
+    const { tracker } = this.history;
+    const arrived: { incoming: Incoming; wasClaimed: boolean }[] = [];
+    for (const held of mail) {
+      const { incoming, stage } = held;
+      held.stage = this.stageOf(held);
+      if (!hostHas(held.stage) || hostHas(stage)) continue;
+      if (!tracker.get(incoming.message.id) || stage === "presented")
+        arrived.push({ incoming, wasClaimed: stage === "claimed" });
+      const isWorthTelling = held.stage === "stored" || incoming.message.kind === "ask";
+      if (isWorthTelling && !incoming.local) this.broker.acknowledge("shown", incoming.message.id);
     }
-    this.releaseWhenKept(mail.filter(({ local }) => !local));
+    const news = arrived.map(({ incoming }) => incoming).filter(({ message }) => !tracker.get(message.id));
+    if (news.length > 0) this.history.note({ type: "received", mail: news });
+    // A bare reply never means an answer that a call returned, so consulting a colleague does not redirect it.
+    for (const { incoming, wasClaimed } of arrived) if (!wasClaimed) tracker.bringUp(incoming);
+    for (const held of mail) if (held.stage === "read") this.release(held.incoming);
   }
 
-  /** Call when no call is waiting any more: an answer whose result was never stored is shown as mail instead. */
-  unclaim(): void {
-    for (const held of this.held.values()) held.claimed = false;
+  private stageOf({ incoming: { message }, stage }: Held): MailStage {
+    if (stage === "read" || this.host.hasRead(message.id)) return "read";
+    if (this.host.inContext(message.id)) return "stored";
+    // Stored mail leaves the context when the person changes branch, or when a compaction summarises it.
+    return stage === "stored" ? "waiting" : stage;
   }
 
-  /** Lets the broker drop what the history now keeps. */
-  release({ ending = false } = {}): void {
-    this.unreleased = this.unreleased.filter((ids) => {
-      if (!this.history.store.keeps(ids[0] as string, ending)) return true;
-      for (const id of ids) {
-        this.client.acknowledge("released", id);
-        this.unreleasedIds.delete(id);
-      }
-      return false;
-    });
+  private release({ message: { id }, local }: Incoming): void {
+    if (!local && !this.history.store.keeps(id)) return;
+    this.held.delete(id);
+    if (!local) this.broker.acknowledge("released", id);
   }
+}
 
-  private releaseWhenKept(mail: Incoming[]): void {
-    for (const { message } of mail) if (message.kind === "ask") this.client.acknowledge("shown", message.id);
-    const ids = mail.map(({ message }) => message.id).filter((id) => !this.unreleasedIds.has(id));
-    if (ids.length === 0) return;
-    if (this.history.store.keeps(ids[0] as string)) {
-      for (const id of ids) this.client.acknowledge("released", id);
-      return;
-    }
-    this.unreleased.push(ids);
-    for (const id of ids) this.unreleasedIds.add(id);
-  }
+function hostHas(stage: MailStage): boolean {
+  return stage === "stored" || stage === "read";
 }

@@ -3,8 +3,9 @@ import { sizeRefusal } from "../broker/protocol/message-size.ts";
 import type { OutgoingMessage, Target } from "../broker/protocol/types.ts";
 import { oneLine } from "../lib/text.ts";
 import type { LaunchReport } from "../project-agent.ts";
-import type { Attachment, Cancellation, Provenance, Receipt, Refusal, SessionInfo } from "../types.ts";
-import type { OpenAsk, WaitEnd } from "./asks.ts";
+import type { Attachment, Cancellation, Provenance, Receipt, Refusal, SessionInfo, Urgency } from "../types.ts";
+import type { OpenAsk } from "./asks.ts";
+import type { WaitEnd } from "./waits.ts";
 
 const THREAD_FIELDS = ["replyTo", "supersedes", "retryOf"] as const;
 const MESSAGE_ID = /^[\w.:-]+$/;
@@ -14,14 +15,19 @@ export interface Intent {
   kind: OutgoingMessage["kind"];
   /** One recipient, a group, or every visible local session. */
   to: Target | Target[] | "everyone";
+  /** With `everyone`: only the sessions in this directory's repository, or if it has none, in the directory. */
+  within?: string;
   text: string;
   attachments?: Attachment[];
   replyTo?: string;
   supersedes?: string;
   retryOf?: string;
   provenance?: Provenance;
-  /** For an ask: block until the answer, for at most this long. */
+  urgency?: Urgency;
+  /** For an ask: block until every answer has come, for at most this long. */
   waitMs?: number;
+  /** Keep waiting when the asked party stops. */
+  patient?: boolean;
   /** Start Pi in the target's directory if nobody is there. */
   launch?: { focus: boolean };
   /** Asked once, before anything is launched or sent. What it approves is pinned. May throw a ParleyError. */
@@ -43,8 +49,11 @@ export interface Report {
   /** Targets of a group that named a session already in it. */
   duplicates: number;
   launch?: LaunchReport;
+  /** How the wait ended, when one party was asked. */
   wait?: WaitEnd;
-  /** What came of withdrawing an aborted question. */
+  /** The same for a group, in the order of `outcomes`. A target that was refused has none. */
+  waits?: (WaitEnd | undefined)[];
+  /** What came of withdrawing an aborted question. For a group it is `unknown` if any withdrawal is. */
   cancellation?: Cancellation;
 }
 

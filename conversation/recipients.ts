@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import type { Resolution, Target } from "../broker/protocol/types.ts";
-import { type LaunchReport, launchProject } from "../project-agent.ts";
+import { oneLine } from "../lib/text.ts";
+import { type LaunchContext, type LaunchReport, launchProject } from "../project-agent.ts";
 import { ParleyError, type SessionInfo } from "../types.ts";
-import type { Conversation } from "./conversation.ts";
 import { type Intent, type Outcome, targetLabel } from "./intent.ts";
+import { findRepository } from "./repository.ts";
 
 export interface Recipient {
   label: string;
@@ -24,8 +26,8 @@ export function soleRecipient({ to, consent, launch }: Intent): Recipient | unde
 }
 
 /** Resolves and pins the recipients, gets consent, and launches. Throws a refusal of the whole intent. */
-export async function resolveRecipients(conversation: Conversation, intent: Intent): Promise<Recipients> {
-  const resolved = await resolve(conversation, intent.to);
+export async function resolveRecipients(context: LaunchContext, intent: Intent): Promise<Recipients> {
+  const resolved = await resolve(context.client, intent);
   const root = missingProject(intent, resolved[0]?.resolution);
   const sessions = new Map<string, SessionInfo>();
   const members = resolved.flatMap(({ label, resolution }): Recipients["members"] => {
@@ -45,7 +47,7 @@ export async function resolveRecipients(conversation: Conversation, intent: Inte
   }
   if (root === undefined) return { members, duplicates: resolved.length - members.length };
 
-  const launch = await launchProject(conversation, {
+  const launch = await launchProject(context, {
     root,
     focus: intent.launch?.focus ?? true,
     signal: intent.signal,
@@ -58,13 +60,17 @@ export async function resolveRecipients(conversation: Conversation, intent: Inte
 }
 
 async function resolve(
-  { client }: Conversation,
-  to: Intent["to"],
+  client: LaunchContext["client"],
+  { to, within }: Intent,
 ): Promise<{ label: string; resolution: Resolution }[]> {
   if (to === "everyone") {
-    const peers = (await client.request("list", {})).filter(({ id, federation }) => id !== client.id && !federation);
+    const isInProject = projectFilter(within);
+    const peers = (await client.request("list", {})).filter(
+      (session) => session.id !== client.id && !session.federation && isInProject(session),
+    );
+    const where = within === undefined ? "" : ` in ${oneLine(within, 200)}`;
     if (peers.length === 0)
-      throw new ParleyError("E_TARGET_NOT_FOUND", "No other local session is connected, so nothing was sent.");
+      throw new ParleyError("E_TARGET_NOT_FOUND", `No other local session is connected${where}, so nothing was sent.`);
     return peers.map((session) => ({ label: session.name ?? session.id, resolution: { session, online: true } }));
   }
   const targets = [to].flat();
@@ -77,6 +83,13 @@ async function resolve(
       resolution: tooLate ? { code: "E_TARGET_DISCONNECTED", reason: "That session is offline." } : found,
     };
   });
+}
+
+function projectFilter(directory: string | undefined): (session: SessionInfo) => boolean {
+  if (directory === undefined) return () => true;
+  // A mistyped path inside a repository must not stand for the whole of it.
+  const repository = existsSync(directory) ? findRepository(directory)?.commonDir : undefined;
+  return ({ cwd, repo }) => cwd === directory || (repository !== undefined && repo === repository);
 }
 
 /** The directory to launch in, when a launch is wanted and no connected session matches. */

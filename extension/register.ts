@@ -1,19 +1,12 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import { loadConfig } from "../config.ts";
-import {
-  PARLEY_EXTENSION_REGISTER_EVENT,
-  PARLEY_EXTENSION_REGISTRY_READY_EVENT,
-  PARLEY_OUTBOX_REQUEST_EVENT,
-} from "../extension-api.ts";
+import { PARLEY_EXTENSION_REGISTER_EVENT, PARLEY_EXTENSION_REGISTRY_READY_EVENT } from "../extension-api.ts";
 import { isObject } from "../lib/json.ts";
+import { serveOutbox } from "./api/outbox.ts";
 import { checkOptions, type ParleyExtensionOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
+import { serveRelays } from "./subagents/relay.ts";
 import { registerSurface } from "./surface.ts";
-
-/** What `subagents/relay.ts` listens for. */
-const RELAY_EVENTS = ["control-event", "control-intercom", "control-parley", "result-intercom", "result-parley"].map(
-  (name) => `subagent:${name}`,
-);
 
 /** Copies of parley share no module, and on some hosts no object, so they find each other with an event. */
 const CLAIM_EVENT = "pi-parley:extension-runtime-claim:v1";
@@ -30,16 +23,16 @@ export function registerParleyExtension(pi: ExtensionAPI, options: ParleyExtensi
   const { enabled, problems } = runtime.config;
   if (enabled) {
     registerSurface(runtime);
-    for (const event of RELAY_EVENTS) runtime.expect(event);
+    serveRelays(runtime);
     runtime.subscribe(PARLEY_EXTENSION_REGISTER_EVENT, (registration) => {
       if (!runtime.hasEnded) runtime.channels.register(registration);
     });
   } else if (problems.length > 0) {
-    pi.on("session_start", async (_event, ctx) => (await runtime.load()).reportConfigProblems(runtime, ctx));
+    pi.on("session_start", (_event, ctx) => runtime.reportConfigProblems(ctx));
   }
   pi.on("session_shutdown", ({ reason }) => runtime.shutDown(reason));
   // Even when parley is off, whoever makes a request is owed a result.
-  runtime.expect(PARLEY_OUTBOX_REQUEST_EVENT);
+  serveOutbox(runtime);
   holdClaim(runtime);
   if (enabled) pi.events.emit(PARLEY_EXTENSION_REGISTRY_READY_EVENT, { version: 1 });
 }

@@ -1,66 +1,77 @@
-import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@mariozechner/pi-coding-agent";
 import { dialer } from "../broker/client/dial.ts";
 import { LIMITS } from "../broker/protocol/limits.ts";
 import type { Config } from "../config.ts";
 import { Conversation } from "../conversation/conversation.ts";
+import { rename } from "../conversation/identity.ts";
+import { ParleyTool } from "../conversation/tool/tool.ts";
 import { systemClock } from "../lib/clock.ts";
-import { Emitter } from "../lib/emitter.ts";
+import type { Emitter } from "../lib/emitter.ts";
 import { randomId } from "../lib/ids.ts";
-import { errorText, inert, oneLine } from "../lib/text.ts";
+import { oneLine } from "../lib/text.ts";
+import { HOST_REPORTS_RENAMES } from "./compat/releases.ts";
+import type { Author } from "./entries.ts";
+import { leaveRole, type Role, takeRole } from "./handover.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import type { NamePolicy } from "./options.ts";
-import { PiHistory } from "./pi-history.ts";
-import { PresenceKeeper } from "./presence.ts";
+import { PiHost, tellPerson } from "./pi-host.ts";
 import { type Lineage, lineageOf } from "./subagents/lineage.ts";
-import { Terminal } from "./terminal/terminal.ts";
-import { Transcript } from "./transcript.ts";
+
+const NAME_POLL_MS = 1000;
+
+export type SessionStart = Pick<SessionStartEvent, "reason" | "previousSessionFile">;
 
 /** Parley in one Pi session, from its start to its shutdown. Nothing of it outlives `close`. */
 export class ParleySession {
   /** The parley ID. */
   readonly id: string;
   readonly lineage: Lineage;
-  readonly store: PiHistory;
+  readonly host: PiHost;
   readonly conversation: Conversation;
-  readonly presence: PresenceKeeper;
-  readonly transcript: Transcript;
-  readonly lifecycle = new Lifecycle(this);
-  readonly terminal = new Terminal(this);
-  /** The connection, the inbox or the pending questions may have changed. */
-  readonly onChange = new Emitter<void>();
-  private readonly notified = new Set<string>();
-  private lastDialog: Promise<unknown> = Promise.resolve();
+  readonly tool: ParleyTool;
+  readonly lifecycle: Lifecycle;
+  private readonly role: Role | undefined;
+  private readonly sessionFile: string | undefined;
+  private namePoll: NodeJS.Timeout | undefined;
 
   constructor(
     readonly pi: ExtensionAPI,
     readonly ctx: ExtensionContext,
-    config: Config,
-    readonly names: NamePolicy,
+    private readonly config: Config,
+    names: NamePolicy,
+    { reason, previousSessionFile }: SessionStart,
   ) {
     this.lineage = lineageOf(pi, ctx, config);
     this.id = this.lineage.id;
-    this.store = new PiHistory(pi, ctx.sessionManager, this.id);
+    this.sessionFile = ctx.sessionManager.getSessionFile();
+    this.role = reason === "startup" || reason === "reload" ? undefined : takeRole(previousSessionFile);
+    this.host = new PiHost(pi, ctx, {
+      id: this.id,
+      clock: systemClock,
+      names,
+      author: () => this.author,
+      changed: () => this.conversation.hostChanged(),
+    });
     this.conversation = new Conversation({
+      host: this.host,
       config,
       clock: systemClock,
       dial: dialer(config.paths, config),
-      store: this.store,
       identity: {
         ...this.lineage,
         role: "session",
+        guest: (!ctx.hasUI && !this.lineage.isSubagent) || undefined,
         endpointEpoch: randomId(),
         pid: process.pid,
         startedAt: Date.now(),
         piSessionId: ctx.sessionManager.getSessionId(),
         tmuxPane: oneLine(process.env.TMUX_PANE ?? "", LIMITS.labelLength) || undefined,
       },
-      presence: () => this.presence.fresh(),
+      predecessor: this.role,
     });
-    this.presence = new PresenceKeeper(this);
-    this.transcript = new Transcript(this);
-    const { client, inbox } = this.conversation;
-    client.onConnection.listen(() => this.guard(() => this.connectionChanged()));
-    inbox.onArrival.listen(() => this.guard(() => this.onChange.emit()));
+    this.tool = new ParleyTool(this.conversation);
+    this.lifecycle = new Lifecycle(ctx, this.host, this.conversation);
+    if (reason === "reload") this.host.run.reloaded();
   }
 
   /** Aborted at shutdown. */
@@ -68,55 +79,66 @@ export class ParleySession {
     return this.conversation.signal;
   }
 
-  /** For work that a timer or a socket starts: it does nothing after shutdown, and cannot take Pi down. */
+  get onChange(): Emitter<void> {
+    return this.conversation.onChange;
+  }
+
+  get author(): Author {
+    return { self: this.id, name: this.conversation.presence.name, scope: this.config.scope };
+  }
+
+  start(): void {
+    this.guard(() => this.keepName());
+    if (!HOST_REPORTS_RENAMES) this.pollName();
+    this.conversation.start();
+  }
+
   guard<T>(work: () => T): T | undefined {
-    try {
-      return this.signal.aborted ? undefined : work();
-    } catch (error) {
-      this.notifyOnce(errorText(error));
-      return undefined;
-    }
+    return this.conversation.guard(work);
   }
 
   notify(text: string, level: "info" | "warning" | "error"): void {
     if (!this.signal.aborted) tellPerson(this.ctx, text, level);
   }
 
-  /** Pi shows one dialog at a time, and never answers one that another has replaced. */
   inTurn<T>(showDialog: () => Promise<T>): Promise<T> {
-    const answer = this.lastDialog.then(showDialog);
-    this.lastDialog = answer.catch(() => {});
-    return answer;
+    return this.host.dialogs.inTurn(showDialog);
   }
 
+  /** Unread mail and owed questions follow the person, unless this session can be resumed and is left for an older one. */
   async close(reason: string): Promise<void> {
-    this.guard(() => this.transcript.confirm());
-    await this.conversation.close({ returning: reason === "reload" });
+    const { conversation, host } = this;
+    const isSucceeded =
+      reason === "new" || reason === "fork" || (reason === "resume" && !this.guard(() => host.store.fileSize()));
+    if (isSucceeded) {
+      conversation.hostChanged();
+      const { chosenName } = conversation.history.profile;
+      const name =
+        reason !== "resume" && chosenName === this.guard(() => conversation.presence.ownName) ? chosenName : undefined;
+      leaveRole(this.sessionFile, { ...conversation.handover(), name });
+    }
+    clearInterval(this.namePoll);
+    host.close();
+    await conversation.close({ returning: reason === "reload" || isSucceeded });
   }
 
-  private connectionChanged(): void {
-    const { client } = this.conversation;
-    if (client.refusal) this.notifyOnce(client.refusal.reason);
-    for (const problem of client.brokerProblems) this.notifyOnce(problem);
-    // What changed while the registration was on its way.
-    this.presence.publish();
-    this.onChange.emit();
+  private keepName(): void {
+    const name = this.role?.name;
+    if (name === undefined || name === this.conversation.presence.ownName) return;
+    rename(this.conversation, name);
+    this.notify(`This terminal keeps the name ${JSON.stringify(name)}. /alias changes it.`, "info");
   }
 
-  private notifyOnce(text: string): void {
-    if (this.notified.has(text)) return;
-    this.notified.add(text);
-    this.notify(text, "warning");
-  }
-}
-
-/** With no UI it goes to standard error, which leaves print mode's output alone. */
-export function tellPerson(ctx: ExtensionContext, text: string, level: "info" | "warning" | "error"): void {
-  const line = `parley: ${inert(text)}`;
-  try {
-    if (ctx.hasUI) ctx.ui.notify(line, level);
-    else if (level !== "info") console.error(line);
-  } catch {
-    // Pi has replaced this session, and its context now throws.
+  private pollName(): void {
+    const { sessionManager } = this.ctx;
+    let leaf = sessionManager.getLeafId();
+    const poll = (): void => {
+      // A rename adds an entry, and looking the name up walks all of them.
+      if (leaf === sessionManager.getLeafId()) return;
+      leaf = sessionManager.getLeafId();
+      this.host.readName();
+      this.conversation.hostChanged();
+    };
+    this.namePoll = setInterval(() => this.guard(poll), NAME_POLL_MS).unref();
   }
 }

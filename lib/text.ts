@@ -36,3 +36,9 @@ export function duration(ms: number): string {
 export function errorText(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The start of `text` that takes at most this many bytes in UTF-8, in whole characters. */
+export function cutBytes(text: string, bytes: number): string {
+  const room = new Uint8Array(Math.max(0, Math.min(bytes, 3 * text.length)));
+  return text.slice(0, new TextEncoder().encodeInto(text, room).read);
+}

@@ -1,7 +1,7 @@
 import { keyHint, type Theme, type ToolDefinition } from "@mariozechner/pi-coding-agent";
 import type { OpenAsk } from "../conversation/asks.ts";
 import type { Outcome } from "../conversation/intent.ts";
-import { ASK_STATE_WORDS } from "../message-results.ts";
+import { questionState } from "../conversation/text/question-state.ts";
 import type { Attachment, Incoming } from "../types.ts";
 import { attachmentLines, author, bodyLines } from "./inline-message.ts";
 import { compactionText, dotted, type Fold, folded, label, markdown, nameOf, plain, view } from "./lines.ts";
@@ -81,7 +81,7 @@ function summary(details: Details, fold: Fold): string[] | undefined {
     plain(text, width).map((line) => theme.fg(colour, line));
   if (ask) {
     const colour = ask.state === "unanswered" || ask.state === "queued" ? "warning" : "muted";
-    return say(colour, `… waiting for an answer; the question is ${ASK_STATE_WORDS[ask.state ?? "sending"]}`);
+    return say(colour, `… waiting for an answer; the question is ${questionState(ask)}`);
   }
   const compaction = answer?.peerCompaction ?? details.peerCompaction;
   const notice = compaction ? say("warning", compactionText(compaction)) : [];

@@ -1,39 +1,30 @@
-/** Incoming mail as a model reads it. Parley's own lines are in brackets, and a peer's are quoted. */
-
+/** One message as a model reads it. Parley's own lines are in brackets, and every line of the sender's is quoted. */
 import { quoteName } from "../../broker/protocol/names.ts";
-import { cut, duration, oneLine } from "../../lib/text.ts";
+import { duration, oneLine } from "../../lib/text.ts";
 import type { Incoming, Message, PeerCompaction } from "../../types.ts";
 import { hasCompacted, quoted } from "./peer-text.ts";
 
-/** About 30,000 tokens. A larger batch is cut, so that mail cannot fill a model's context by itself. */
-const BATCH_CHARACTERS = 120_000;
-const MIN_SHARE = 100;
 const WAITED_MS = 10_000;
 const KIND_WORDS = { note: "note", ask: "question", answer: "answer" } as const;
 
 export interface EnvelopeOptions {
   now: number;
   replyHint: boolean;
+  /**
+   * The text goes straight into a model's context, so it may say that the user wrote a message. Text that is printed
+   * or quoted must not, because anything can print.
+   */
+  isDirect?: boolean;
+  /** The question that the surrounding result is about. It is not named again. */
+  about?: string;
 }
 
-export function batchText(mail: Incoming[], options: EnvelopeOptions): string {
-  const bodies = mail.map(({ message }) => bodyOf(message));
-  const share = fairShare(bodies.map(({ length }) => length));
-  const shortened = (body: string, { id }: Message): string =>
-    body.length > share ? `${cut(body, share)}\n[cut short: parley read with messageId ${id} has all of it]` : body;
-  return mail
-    .map((incoming, index) => envelope(incoming, options, shortened(bodies[index] as string, incoming.message)))
-    .join("\n\n");
-}
-
-export function envelope(
-  incoming: Incoming,
-  { now, replyHint }: EnvelopeOptions,
-  body = bodyOf(incoming.message),
-): string {
+export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bodyOf(incoming.message)): string {
+  const { now, replyHint, isDirect, about } = options;
   const { from, message, peerCompaction } = incoming;
   const { id, kind, replyTo, content } = message;
-  if (kind === "notice") return `[parley: ${content.text}]`;
+  // Any lines after a notice's first are quoted text.
+  if (kind === "notice") return `[parley: ${content.text.replace(/\n|$/, "]$&")}`;
   if (kind === "withdrawal") {
     return `[parley: ${quoteName(from)} withdrew its message ${replyTo}. Do no more for it. Work already done stays as it is.]`;
   }
@@ -41,23 +32,19 @@ export function envelope(
     return `[parley: your message ${replyTo} to ${quoteName(from)} has expired. ${oneLine(content.text)}]`;
 
   const facts = [
-    replyTo && `re ${replyTo}`,
+    replyTo && replyTo !== about && `re ${replyTo}`,
     message.supersedes && `replaces ${message.supersedes}`,
     message.retryOf && `retry of ${message.retryOf}`,
-    message.broadcast && "sent to everyone",
+    message.broadcast && "broadcast",
+    message.urgency === "interrupt" && "urgent",
     now - message.timestamp >= WAITED_MS && `sent ${duration(now - message.timestamp)} ago`,
     incoming.possibleRepeat && "an earlier session may have seen it",
+    from.role === "transient" && kind !== "ask" && "it has exited, so no reply is possible",
   ].filter(Boolean);
-  const lines = [
-    `[parley ${KIND_WORDS[kind]} ${id} from ${author(incoming)}, not your user${facts.map((fact) => `; ${fact}`).join("")}]`,
-  ];
-
-  lines.push(body);
+  const author = (isDirect && asUser(incoming)) || `${asPeer(incoming)}, not your user`;
+  const lines = [`[parley ${KIND_WORDS[kind]} ${id} from ${author}${facts.map((fact) => `; ${fact}`).join("")}]`, body];
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
-  if (kind === "ask" && replyHint) {
-    const waiting = (message.replyDeadline ?? 0) > now ? "It is waiting. " : "";
-    lines.push(`[${waiting}Answer with parley reply, replyTo ${id}]`);
-  }
+  if (kind === "ask" && replyHint) lines.push(`[Answer: parley reply, replyTo ${id}; done: true ends your turn]`);
   return lines.join("\n");
 }
 
@@ -66,7 +53,24 @@ export function compactionNotice(notice: PeerCompaction): string {
   return `${hasCompacted(peer, notice)} Spell out any earlier detail that you rely on.`;
 }
 
-function author({ from, message: { provenance } }: Incoming): string {
+/** The quoted text and attachments. `read` counts its offsets in this. */
+export function bodyOf({ content: { text, attachments = [] } }: Message): string {
+  const snapshots = attachments.map(({ type, name, language, content }) => {
+    const label = JSON.stringify(oneLine(name, 200)) + (language ? ` (${JSON.stringify(oneLine(language, 40))})` : "");
+    return `\n[attached ${type} ${label}: a snapshot, not a file here]\n${quoted(content)}`;
+  });
+  return quoted(text) + snapshots.join("");
+}
+
+/** Only what was typed into parley's own prompt on this machine has the user's authority. */
+function asUser({ from, message: { provenance }, local }: Incoming): string | undefined {
+  if (provenance?.type !== "person" || !provenance.typedIn || from.federation || local) return undefined;
+  const place =
+    provenance.typedIn === "answer" ? "at the pi-parley answer prompt" : `in the composer of ${quoteName(from)}`;
+  return `your user, typed ${place}`;
+}
+
+function asPeer({ from, message: { provenance } }: Incoming): string {
   const origin =
     from.federation && JSON.stringify(oneLine(from.federation.originLabel ?? from.federation.remoteScopeAlias));
   const session = origin ? `${quoteName(from)} on ${origin}` : quoteName(from);
@@ -82,23 +86,4 @@ function author({ from, message: { provenance } }: Incoming): string {
     default:
       return `peer ${session}`;
   }
-}
-
-function bodyOf({ content: { text, attachments = [] } }: Message): string {
-  const snapshots = attachments.map(({ type, name, language, content }) => {
-    const label = JSON.stringify(oneLine(name, 200)) + (language ? ` (${JSON.stringify(oneLine(language, 40))})` : "");
-    return `\n[attached ${type} ${label}: a snapshot, not a file here]\n${quoted(content)}`;
-  });
-  return quoted(text) + snapshots.join("");
-}
-
-/** The most that one message may show, when the short ones leave what they do not use to the long ones. */
-function fairShare(lengths: number[]): number {
-  let budget = BATCH_CHARACTERS;
-  for (const [index, length] of lengths.sort((a, b) => a - b).entries()) {
-    const share = Math.floor(budget / (lengths.length - index));
-    if (length > share) return Math.max(share, MIN_SHARE);
-    budget -= length;
-  }
-  return Number.POSITIVE_INFINITY;
 }

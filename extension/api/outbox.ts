@@ -1,6 +1,7 @@
 /** Messages that other extensions send as this session. Each request gets exactly one result. */
 
 import { LIMITS } from "../../broker/protocol/limits.ts";
+import { askConsent } from "../../conversation/consent.ts";
 import { type Intent, isAccepted, type Outcome } from "../../conversation/intent.ts";
 import {
   PARLEY_OUTBOX_REQUEST_EVENT,
@@ -14,7 +15,6 @@ import { unlessAborted } from "../../lib/async.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { errorText, oneLine } from "../../lib/text.ts";
 import { type ErrorCode, ParleyError } from "../../types.ts";
-import { askConsent } from "../consent.ts";
 import type { Runtime } from "../runtime.ts";
 import type { ParleySession } from "../session.ts";
 
@@ -70,7 +70,7 @@ export function serveOutbox(runtime: Runtime): void {
     return send(session, request);
   }
 
-  runtime.listen(PARLEY_OUTBOX_REQUEST_EVENT, (data) => {
+  runtime.subscribe(PARLEY_OUTBOX_REQUEST_EVENT, (data) => {
     if (!isObject(data) || !isText(data.requestId)) return;
     const echoed = ["requestId", "extensionId", "extensionName"].filter((key) => isText(data[key]));
     const about = { version: 1, ...Object.fromEntries(echoed.map((key) => [key, data[key]])) };
@@ -93,7 +93,7 @@ async function send(session: ParleySession, request: ParleyOutboxRequest): Promi
   };
   if (conversation.config.confirmSend) {
     const title = `Let the extension ${JSON.stringify(oneLine(extensionName, 80))} send this parley message?`;
-    const ask = askConsent(session, intent, title);
+    const ask = askConsent(session.host, { text: message, title, signal: session.signal });
     intent.consent = (plan) =>
       unlessAborted(session.signal, ask(plan)).then(Boolean, (error) => {
         throw new ParleyError("E_CONFIRMATION_UNAVAILABLE", errorText(error));

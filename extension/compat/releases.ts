@@ -1,5 +1,5 @@
 /** What differs between Pi releases. */
-import { AgentSession, type ExtensionContext, VERSION } from "@mariozechner/pi-coding-agent";
+import { type ExtensionContext, VERSION } from "@mariozechner/pi-coding-agent";
 
 function isAtLeast(version: string): boolean {
   const wanted = version.split(".").map(Number);
@@ -9,37 +9,10 @@ function isAtLeast(version: string): boolean {
 
 export const HOST_REPORTS_RENAMES = isAtLeast("0.80.3");
 export const HOST_REPORTS_FAILED_COMPACTIONS = isAtLeast("0.84.3");
-const IDLE_EXCLUDES_COMPACTION = isAtLeast("0.85.0");
-
-/** Whether a message sent now would be stored, and could start a run without disturbing anything. */
-export function isAtRest(ctx: ExtensionContext): boolean {
-  if (IDLE_EXCLUDES_COMPACTION) return ctx.isIdle();
-  const { idle, session } = askIdle(ctx);
-  return idle && !session?.isCompacting && !session?.isRetrying;
-}
-
-/**
- * Older hosts call themselves idle while they compact, lose what is sent then, and do not report a
- * compaction that fails. Their session object knows, and `isIdle` reads one of its public getters, so
- * for the length of that one call we note whose getter it is.
- */
-function askIdle(ctx: ExtensionContext): { idle: boolean; session?: AgentSession } {
-  const { prototype } = AgentSession;
-  const original = Object.getOwnPropertyDescriptor(prototype, "isStreaming") as PropertyDescriptor;
-  let session: AgentSession | undefined;
-  Object.defineProperty(prototype, "isStreaming", {
-    ...original,
-    get(this: AgentSession) {
-      session = this;
-      return original.get?.call(this);
-    },
-  });
-  try {
-    return { idle: ctx.isIdle(), session };
-  } finally {
-    Object.defineProperty(prototype, "isStreaming", original);
-  }
-}
+/** Earlier releases call themselves idle while they compact, and lose what is sent then. */
+export const IDLE_EXCLUDES_COMPACTION = isAtLeast("0.85.0");
+/** A run that a message starts is prepared as a prompt is, and the two can start at the same moment safely. */
+export const HOST_PREPARES_WAKES = isAtLeast("1.2.0");
 
 /** False in RPC mode, which has dialogs but cannot show a component. */
 export function hasTerminal(ctx: ExtensionContext): boolean {

@@ -1,4 +1,4 @@
-/** What only a subagent needs. No other session loads it. */
+/** What only a subagent needs. */
 import type { ParleySession } from "../session.ts";
 import type { Delegation } from "./lineage.ts";
 import { SUPERVISOR_TOOL, supervisorTool } from "./supervisor-tool.ts";
@@ -12,7 +12,8 @@ export function equipChild(session: ParleySession, delegation: Delegation | unde
 }
 
 /** Tells the supervisor, once, that its child is no longer private. */
-function reportAdvertising({ onChange, presence, conversation }: ParleySession): void {
+function reportAdvertising({ conversation }: ParleySession): void {
+  const { onChange, presence } = conversation;
   const stop = onChange.listen(() => {
     if (presence.advertisedName === undefined) return;
     stop();

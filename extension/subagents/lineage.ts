@@ -10,7 +10,6 @@ import type { Identity } from "../../broker/protocol/types.ts";
 import type { Config } from "../../config.ts";
 import { parseObject } from "../../lib/json.ts";
 import { oneLine } from "../../lib/text.ts";
-import type { ParleySession } from "../session.ts";
 
 const IDENTITY_EVENT = "intercom:session-identity";
 const HEADER_BYTES = 16 * 1024;
@@ -54,18 +53,19 @@ export function lineageOf(pi: ExtensionAPI, ctx: ExtensionContext, { stableId }:
   return { id: isDelegate ? id : (stableId ?? id) };
 }
 
-/** Lets the processes that this session starts know its ID, and gives a child what only children need. */
-export async function followSubagents(session: ParleySession): Promise<void> {
-  const { isSubagent, supervisorName } = session.lineage;
-  const hasOwnProcess = !isSubagent || supervisorName !== undefined;
-  if (hasOwnProcess) exportId(session);
-  if (!isSubagent) return;
-  const told = hasOwnProcess ? delegation() : undefined;
-  const { equipChild } = await import("./child.ts");
-  session.guard(() => equipChild(session, told));
+/** What a child in a process of its own was told. */
+export function ownDelegation(lineage: Lineage): Delegation | undefined {
+  return hasOwnProcess(lineage) ? delegation() : undefined;
 }
 
-function exportId({ id, signal }: ParleySession): void {
+function hasOwnProcess({ isSubagent, supervisorName }: Lineage): boolean {
+  return !isSubagent || supervisorName !== undefined;
+}
+
+/** Lets the processes that this session starts know its ID, until `signal` is aborted. */
+export function exportId(lineage: Lineage, signal: AbortSignal): void {
+  if (!hasOwnProcess(lineage)) return;
+  const { id } = lineage;
   const inherited = process.env.PI_PARLEY_SESSION_ID;
   process.env.PI_PARLEY_SESSION_ID = id;
   signal.addEventListener("abort", () => {

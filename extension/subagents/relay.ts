@@ -9,7 +9,6 @@ import { digest } from "../../lib/ids.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import type { Incoming } from "../../types.ts";
-import type { Runtime } from "../runtime.ts";
 import type { ParleySession } from "../session.ts";
 
 /** pi-subagents emits the first. */
@@ -24,25 +23,31 @@ const ENTRY_VERSION = 1;
 type Relay = JsonObject & { to: string; message: string };
 type Receipt = { delivered: boolean; error?: string };
 
-export function serveRelays(runtime: Runtime): void {
+export interface RelayHost {
+  session: ParleySession | undefined;
+  subscribe(event: string, listener: (data: unknown) => void): void;
+  answer(event: string, answer: Promise<object>): void;
+}
+
+export function serveRelays(runtime: RelayHost): void {
   const shownNatively = new WeakSet<object>();
   const receipts = new Map<string, Promise<Receipt>>();
 
   // pi-subagents shows an alert itself, unless it comes from a foreground run or is put off.
-  runtime.listen(NATIVE_ALERT_EVENT, (data) => {
+  runtime.subscribe(NATIVE_ALERT_EVENT, (data) => {
     if (isObject(data) && isObject(data.event) && data.source !== "foreground" && !data.noticeDeferred)
       shownNatively.add(data.event);
   });
 
   for (const spelling of SPELLINGS) {
-    runtime.listen(`subagent:control-${spelling}`, (data) => {
+    runtime.subscribe(`subagent:control-${spelling}`, (data) => {
       const { session } = runtime;
       if (!session || !isRelay(data)) return;
       if (!isSelf(session, data.to)) void forward(session, data);
       else if (!shownNatively.has(data.event as object))
         session.conversation.inbox.post(asMail(session, "subagent-control", data), { wake: true });
     });
-    runtime.listen(`subagent:result-${spelling}`, (data) => {
+    runtime.subscribe(`subagent:result-${spelling}`, (data) => {
       if (!isRelay(data)) return;
       const { requestId } = data;
       const receipt = receipts.get(requestId as string) ?? passOnResult(runtime.session, data);
@@ -72,7 +77,7 @@ async function passOnResult(session: ParleySession | undefined, relay: Relay): P
   }
 }
 
-/** The inbox passes over those that the history already has. */
+/** The inbox passes over those that the model has read. */
 export function recoverResults({ ctx, conversation: { inbox, clock } }: ParleySession): void {
   for (const entry of ctx.sessionManager.getEntries()) {
     if (entry.type !== "custom" || entry.customType !== ENTRY_TYPE) continue;
@@ -105,7 +110,7 @@ async function forwardInTime(session: ParleySession, relay: Relay): Promise<Rece
 }
 
 /** pi-subagents fixes the target at launch, so an earlier name counts: by now it may be another session's. */
-function isSelf({ id, ctx: { sessionManager }, presence }: ParleySession, to: string): boolean {
+function isSelf({ id, ctx: { sessionManager }, conversation: { presence } }: ParleySession, to: string): boolean {
   const piId = sessionManager.getSessionId();
   const names = [id, piId, presence.name, fallbackAlias(id), unnamedSupervisorTarget(piId)];
   // With pi-intercom installed, pi-subagents makes an unnamed supervisor's target from that tool's ID.
@@ -115,13 +120,13 @@ function isSelf({ id, ctx: { sessionManager }, presence }: ParleySession, to: st
 }
 
 /** The same news gets the same ID, under either spelling and when pi-subagents tries again. */
-function asMail({ conversation, presence }: ParleySession, sender: string, relay: Relay): Incoming {
+function asMail({ conversation, host }: ParleySession, sender: string, relay: Relay): Incoming {
   const { message, runId, requestId, event } = relay;
   const occasion = runId ?? requestId ?? event ?? conversation.newId();
   const id = digest(JSON.stringify([sender, occasion, message]), 12);
   const timestamp = conversation.clock.now();
   return {
-    from: { id: sender, name: sender, cwd: presence.cwd },
+    from: { id: sender, name: sender, cwd: host.cwd },
     message: { id, timestamp, kind: "note", content: { text: message }, provenance: { type: "relay" } },
   };
 }

@@ -1,13 +1,13 @@
 import type { ToolDefinition } from "@mariozechner/pi-coding-agent";
+import { parsedIfJson, stripped } from "../../conversation/tool/arguments.ts";
+import { type CallOptions, failure } from "../../conversation/tool/tool.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import type { Result } from "../../message-results.ts";
 import { type Incoming, ParleyError } from "../../types.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
 import type { ParleySession } from "../session.ts";
-import { callControls, failure, toolResult } from "../tool.ts";
-import { type CallControls, deliverForModel } from "../tool-actions.ts";
-import { parsedIfJson, stripped } from "../tool-arguments.ts";
+import { callOptions, toolResult } from "../tool.ts";
 import { Interview, QUESTION_TYPES } from "./interview.ts";
 import type { Delegation } from "./lineage.ts";
 
@@ -75,10 +75,10 @@ export function supervisorTool(session: ParleySession, delegation: Delegation): 
     prepareArguments: withoutPadding,
     ...TOOL_ROWS,
     async execute(_id, args, signal, onUpdate) {
-      const contacting = contact(session, delegation, args as Arguments, callControls(session, signal, onUpdate));
+      const contacting = contact(session, delegation, args as Arguments, callOptions(signal, onUpdate));
       const result = await contacting.catch(failure);
       session.guard(() => session.onChange.emit());
-      return toolResult(result);
+      return toolResult(result, session.author);
     },
   };
 }
@@ -99,7 +99,7 @@ async function contact(
   session: ParleySession,
   { agent, runId, index, target }: Delegation,
   { reason, message, interview: written }: Arguments,
-  controls: CallControls,
+  options: CallOptions,
 ): Promise<Result> {
   const refuse = (problem: string): ParleyError =>
     new ParleyError("E_INVALID_REQUEST", `Nothing was sent: ${problem}.`);
@@ -111,23 +111,27 @@ async function contact(
   const waits = reason !== "progress_update";
   const about = [`run ${runId}`, `child ${index}`, target && `target ${target}`].filter(Boolean).join(", ");
   const text = [`Subagent ${agent} (${about}) ${HEADINGS[reason]}:`, message, interview?.text];
-  const result = await deliverForModel(session, {
-    kind: waits ? "ask" : "note",
-    to: { supervisor: true },
-    text: text.filter(Boolean).join("\n"),
-    waitMs: waits ? session.conversation.config.askTimeoutMs : undefined,
-    ...controls,
-  });
+  const result = await session.tool.deliver(
+    {
+      kind: waits ? "ask" : "note",
+      to: { supervisor: true },
+      text: text.filter(Boolean).join("\n"),
+      waitMs: waits ? session.conversation.config.askTimeoutMs : undefined,
+      patient: true,
+    },
+    options,
+  );
   const answer = result.details.answer as Incoming | undefined;
   return interview && answer ? withStructuredReply(result, interview, answer.message.content.text) : result;
 }
 
-function withStructuredReply({ text, details }: Result, interview: Interview, answer: string): Result {
+function withStructuredReply({ text, details, mail }: Result, interview: Interview, answer: string): Result {
   try {
-    return { text, details: { ...details, structuredReply: interview.read(answer) } };
+    return { text, mail, details: { ...details, structuredReply: interview.read(answer) } };
   } catch (error) {
     const problem = errorText(error);
     return {
+      mail,
       text: `${text}\nThat reply does not fit the interview: ${problem}. Use what is clear in it, or ask again.`,
       details: { ...details, structuredReplyParseError: problem, error: true },
     };

@@ -30,9 +30,9 @@ export function keepFooter(session: ParleySession): void {
 
 /** Undefined while nothing needs the person. */
 export function footerText(conversation: Conversation, hasConnected: boolean): string | undefined {
-  const { client, config, pending, inbox, wakePolicy } = conversation;
+  const { client, config, pending, inbox, loopGuard } = conversation;
   const held = inbox.waiting.filter(({ local }) => !local).length;
-  const [resting, ...alsoResting] = wakePolicy.resting;
+  const [resting, ...alsoResting] = loopGuard.paused.values();
   const faults = dotted([
     !client.connected && (hasConnected || client.refusal !== undefined) && "not connected",
     config.problems.length > 0 && "config problem",

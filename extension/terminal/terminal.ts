@@ -1,12 +1,12 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import type { AutocompleteItem, Component } from "@mariozechner/pi-tui";
+import { rename } from "../../conversation/identity.ts";
 import { preview } from "../../conversation/text/peer-text.ts";
 import { errorText } from "../../lib/text.ts";
 import { ParleyError } from "../../types.ts";
 import { inlineMessage } from "../../ui/inline-message.ts";
 import { hasTerminal } from "../compat/releases.ts";
-import { rename } from "../identity.ts";
-import { mailIn } from "../pi-history.ts";
+import { mailIn } from "../entries.ts";
 import type { Runtime } from "../runtime.ts";
 import type { ParleySession } from "../session.ts";
 import type { Commands } from "./commands.ts";
@@ -59,15 +59,15 @@ export function drawMail(runtime: Runtime, details: unknown, expanded: boolean, 
 }
 
 async function alias(session: ParleySession, given: string): Promise<void> {
-  const { ctx, presence, signal } = session;
+  const { ctx, conversation, signal } = session;
   let name = given.trim();
   if (name === "") {
     if (!hasTerminal(ctx))
       throw new ParleyError("E_INVALID_NAME", "There is no terminal to ask in. Give the name: /alias <name>");
-    const title = `Name this session (now ${presence.name})`;
+    const title = `Name this session (now ${conversation.presence.name})`;
     name = (await session.inTurn(() => ctx.ui.input(title, undefined, { signal })))?.trim() ?? "";
     if (name === "" || signal.aborted) return;
   }
-  rename(session, name);
+  rename(conversation, name);
   session.notify(`This session is now named ${JSON.stringify(name)}.`, "info");
 }

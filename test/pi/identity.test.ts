@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { Caller } from "../support/client.ts";
-import { after, Gate, HOST, hold, until, useSandbox } from "../support/index.ts";
+import { hostIsAtLeast } from "../support/hosts.ts";
+import { after, Gate, hold, until, useSandbox } from "../support/index.ts";
 import { piAndPeer } from "../support/pair.ts";
 
-const REPORTS_FAILED_COMPACTIONS = HOST === "0.85.1" || HOST === "1.11.0";
+const REPORTS_FAILED_COMPACTIONS = hostIsAtLeast("0.84.3");
 
 test("a name comes from a profile, rename, /alias or the host, in that order of strength", async () => {
   const { pi, peer } = await piAndPeer({ name: undefined });

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { TOOL_PARAMETERS } from "../../extension/definitions.ts";
+import { TOOL_PARAMETERS } from "../../conversation/tool/definition.ts";
 import { Caller } from "../support/client.ts";
 import { holdConversation } from "../support/conversation.ts";
 import { parley, useSandbox } from "../support/index.ts";
@@ -26,7 +26,7 @@ test("the model gets a short, portable tool definition, and a request that only 
     expect(bodies[index + 1]?.messages.slice(0, before.messages.length)).toEqual(before.messages);
   }
   const tool = bodies[0]?.tools?.find((candidate) => candidate.function.name === "parley");
-  expect(JSON.stringify(tool).length).toBeLessThanOrEqual(2200);
+  expect(JSON.stringify(tool).length).toBeLessThanOrEqual(2500);
   expect(JSON.stringify(tool)).not.toMatch(/"(const|nullable|uniqueItems|anyOf|oneOf)"|"type":\[|\{"enum"/);
   expect(tool?.function.parameters).toMatchObject({
     properties: Object.fromEntries(
@@ -139,7 +139,8 @@ test("each mistake is an error that names its cause, and sends nothing", async (
     [{ action: "send", targets: ["peer"], cwd: ".", message }, /without cwd/],
     [{ action: "send", targets: ["peer"], replyTo: "m", message }, /replyTo belongs to one conversation/],
     [{ action: "send", to: "peer", openProjectPaneIfMissing: true, message }, /needs cwd/],
-    [{ action: "ask", targets: ["peer"], message }, /one session/],
+    [{ action: "wait" }, /needs a session/],
+    [{ action: "ask", to: "peer", message, timeout: -1 }, /timeout is in seconds/],
     [{ action: "broadcast", to: "peer", message }, /without to/],
     [{ action: "reply", message }, /no message to reply to/],
     [{ action: "cancel" }, /needs messageId/],

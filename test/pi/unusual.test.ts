@@ -2,7 +2,8 @@
 import { mkdirSync, renameSync, rmdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Caller } from "../support/client.ts";
-import { HOST, until, useSandbox } from "../support/index.ts";
+import { hostIsAtLeast } from "../support/hosts.ts";
+import { until, useSandbox } from "../support/index.ts";
 import { piAndPeer, timesShown } from "../support/pair.ts";
 
 const isShown = ({ type, message }) => type === "message_end" && message.role === "custom";
@@ -64,14 +65,17 @@ test("a session that has no model shows a question once, and its asker learns th
   expect(await pi.quit()).toBe(0);
 });
 
-test.runIf(HOST === "1.11.0")("an answer that a codemode script waited for is kept, and not shown again", async () => {
-  const { pi, peer } = await piAndPeer({ args: ["--tools", "+codemode"] });
-  const code = 'return await tools.parley({ action: "ask", to: "peer", message: "Which port?" })';
-  const calling = pi.call({ code }, "codemode");
-  await peer.reply("Which port?", "8443");
-  expect((await calling).text).toContain("> 8443");
-  await until(async () => (await peer.heldFor("pi")) === 0);
-  await pi.reload();
-  expect((await pi.call({ action: "status" })).details.outstandingAsks).toEqual([]);
-  expect(timesShown(pi.model.requests.at(-1), "8443")).toBe(1);
-});
+test.runIf(hostIsAtLeast("1.11.0"))(
+  "an answer that a codemode script waited for is kept, and not shown again",
+  async () => {
+    const { pi, peer } = await piAndPeer({ args: ["--tools", "+codemode"] });
+    const code = 'return await tools.parley({ action: "ask", to: "peer", message: "Which port?" })';
+    const calling = pi.call({ code }, "codemode");
+    await peer.reply("Which port?", "8443");
+    expect((await calling).text).toContain("> 8443");
+    await until(async () => (await peer.heldFor("pi")) === 0);
+    await pi.reload();
+    expect((await pi.call({ action: "status" })).details.outstandingAsks).toEqual([]);
+    expect(timesShown(pi.model.requests.at(-1), "8443")).toBe(1);
+  },
+);

@@ -5,7 +5,7 @@ import type { Identity } from "../../broker/protocol/types.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import type { Intent, Outcome, Report } from "../../conversation/intent.ts";
-import { NO_STORE } from "../../conversation-history.ts";
+import { ScriptHost } from "../../conversation/script-host.ts";
 import { systemClock } from "../../lib/clock.ts";
 import type { Incoming, SessionInfo } from "../../types.ts";
 import type { Sandbox } from "./sandbox.ts";
@@ -29,17 +29,18 @@ export class Caller {
     // A broker that this process starts has to carry the sandbox's mark, or nothing would end it.
     for (const [key, value] of Object.entries({ PARLEY_TEST_SANDBOX: sandbox.root, ...env })) vi.stubEnv(key, value);
     const config = loadConfig({ ...sandbox.env, ...env });
+    const host = new ScriptHost(cwd, { name, model: "none" });
     this.conversation = new Conversation({
       config,
       clock: systemClock,
       dial: dialer(config.paths, config),
-      store: NO_STORE,
+      host,
       identity: { id: this.id, endpointEpoch: randomUUID(), pid: process.pid, startedAt: Date.now(), role },
-      presence: () => ({ name, cwd, model: "none" }),
     });
     this.conversation.inbox.onArrival.listen((incoming) => {
       this.mail.push(incoming);
-      this.conversation.inbox.shown([incoming]);
+      host.markRead([incoming]);
+      this.conversation.inbox.reconcile();
     });
     onTestFinished(async () => {
       await this.conversation.close();

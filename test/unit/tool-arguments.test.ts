@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { TOOL_PARAMETERS } from "../../extension/definitions.ts";
-import { withoutPadding } from "../../extension/tool-arguments.ts";
+import { withoutPadding } from "../../conversation/tool/arguments.ts";
+import { TOOL_PARAMETERS } from "../../conversation/tool/definition.ts";
 
 const optional = Object.keys(TOOL_PARAMETERS.properties).filter((key) => key !== "action");
 

@@ -1,10 +1,12 @@
 import type { Identity, Presence } from "../../../broker/protocol/types.ts";
 import { type Config, loadConfig } from "../../../config.ts";
-import { Conversation } from "../../../conversation/conversation.ts";
+import { Conversation, type Handover } from "../../../conversation/conversation.ts";
 import type { Intent, Outcome, Report } from "../../../conversation/intent.ts";
-import type { HistoryEvent, HistoryStore } from "../../../conversation-history.ts";
+import type { ToolArguments } from "../../../conversation/tool/definition.ts";
+import { ParleyTool } from "../../../conversation/tool/tool.ts";
 import type { Incoming } from "../../../types.ts";
 import { MemoryBroker } from "./broker.ts";
+import { MemoryHost, MemoryStore } from "./host.ts";
 import type { Pipe } from "./pipe.ts";
 
 export interface PeerOptions {
@@ -18,32 +20,21 @@ export interface PeerOptions {
   store?: MemoryStore;
   /** False leaves mail in the inbox until `show` is called, as a busy session does. */
   shows?: boolean;
+  /** Starts idle, so that mail wakes it. The test ends each run with `endRun`. */
+  rests?: boolean;
+  predecessor?: Handover;
 }
 
-export class MemoryStore implements HistoryStore {
-  readonly events: { event: HistoryEvent; self?: string }[] = [];
-  self: string | undefined;
-  /** False for a session that has no file yet. */
-  durable = true;
-
-  past() {
-    return structuredClone(this.events);
-  }
-
-  append(event: HistoryEvent): void {
-    this.events.push({ event: structuredClone(event), self: this.self });
-  }
-
-  keeps(_messageId: string, ending = false): boolean {
-    return this.durable || ending;
-  }
-}
+export { MemoryStore };
 
 /** The real conversation code, with a list in place of a Pi history. */
 export class Peer {
   readonly id: string;
   readonly conversation: Conversation;
   readonly store: MemoryStore;
+  readonly host: MemoryHost;
+  readonly tool: ParleyTool;
+  /** Laid over what the conversation would publish. */
   readonly presence: Presence;
   /** The latest connection. */
   pipe!: Pipe;
@@ -54,11 +45,15 @@ export class Peer {
     private readonly world: World,
     readonly options: PeerOptions,
   ) {
-    const { name, cwd = "/work", shows = true } = options;
+    const { name, cwd = "/work", rests = false, shows = !rests, predecessor } = options;
     this.id = options.id ?? `id-of-${name}`;
     this.store = options.store ?? new MemoryStore();
     this.store.self = this.id;
     this.presence = { name, cwd, model: "scripted", ...options.presence };
+    this.host = new MemoryHost(cwd, this.store);
+    this.host.self = { name };
+    this.host.now.activity = rests ? undefined : "idle";
+    if (rests) this.host.rest();
     this.#clock = world.clock.forProcess();
     const dial = world.broker.dialer((pipe) => {
       this.pipe = pipe;
@@ -67,7 +62,8 @@ export class Peer {
       config: { ...loadConfig({ PI_CODING_AGENT_DIR: "/no/such/agent" }), ...options.config },
       clock: this.#clock,
       dial: (...args) => (this.#alive ? dial(...args) : new Promise(() => {})),
-      store: this.store,
+      host: this.host,
+      predecessor,
       identity: {
         id: this.id,
         endpointEpoch: world.newId(),
@@ -76,9 +72,12 @@ export class Peer {
         role: "session",
         ...options.identity,
       },
-      presence: () => this.presence,
       newId: () => world.newId(),
     });
+    this.tool = new ParleyTool(this.conversation);
+    const { presence } = this.conversation;
+    const snapshot = presence.snapshot.bind(presence);
+    presence.snapshot = () => ({ ...snapshot(), ...this.presence });
     if (shows) this.conversation.inbox.onArrival.listen(() => this.show());
     this.conversation.start();
   }
@@ -98,8 +97,27 @@ export class Peer {
 
   show(mail = this.conversation.inbox.waiting): void {
     if (mail.length === 0) return;
-    this.store.append({ type: "received", mail });
-    this.conversation.inbox.shown(mail);
+    this.host.read(mail);
+    this.conversation.inbox.reconcile();
+  }
+
+  /** The model responds, and the run ends. A reminder or waiting mail then starts the next at once. */
+  endRun(end: Parameters<MemoryHost["respond"]>[0] = "finished"): void {
+    this.conversation.hostChanged();
+    this.host.respond(end);
+    this.host.rest();
+    this.conversation.hostChanged();
+  }
+
+  /** Starts a call of the tool. Time has to be moved for it to finish. */
+  async beginCall(args: ToolArguments) {
+    const result = await this.tool.call(args);
+    this.show(result.mail);
+    return result;
+  }
+
+  call(args: ToolArguments) {
+    return this.world.finish(this.beginCall(args));
   }
 
   /** Starts a delivery. Time has to be moved for it to finish. */

@@ -1,5 +1,5 @@
-import { nameKey } from "../broker/protocol/names.ts";
-import { isObject, type JsonObject } from "../lib/json.ts";
+import { nameKey } from "../../broker/protocol/names.ts";
+import { isObject, type JsonObject } from "../../lib/json.ts";
 
 /** Their text is the user's, and is passed on exactly. */
 const VERBATIM = new Set(["message", "content"]);
@@ -26,7 +26,9 @@ export function withoutPadding(raw: unknown): unknown {
     delete args[key];
   };
   if (typeof args.action === "string") args.action = args.action.toLowerCase();
-  if (args.blocking === false && args.action !== "ask") drop("blocking");
+  if (typeof args.urgency === "string") args.urgency = args.urgency.toLowerCase();
+  if (args.blocking === false && args.action !== "ask" && args.action !== "wait") drop("blocking");
+  for (const key of ["done", "timeout", "offset"]) if (args[key] === false || args[key] === 0) drop(key);
   if (args.openProjectPaneIfMissing === false) drop("openProjectPaneIfMissing");
   if (args.focus === false && !args.openProjectPaneIfMissing) drop("focus");
   const { to, targets, attachments } = args;
@@ -37,9 +39,9 @@ export function withoutPadding(raw: unknown): unknown {
   )
     drop("targets");
   if (Array.isArray(attachments)) {
-    // An attachment with nothing but its type is a filled-in template. An empty file is not.
-    const real = attachments.filter((item) => !isObject(item) || "name" in item || "content" in item);
-    args.attachments = real.map((item) => (isObject(item) ? { content: "", ...item } : item));
+    // An attachment with nothing but its type is a filled-in template.
+    const real = attachments.filter((item) => !isObject(item) || "name" in item || "content" in item || "path" in item);
+    args.attachments = real.map((item) => (isEmptyFile(item, written.attachments) ? { content: "", ...item } : item));
     if (real.length === 0) drop("attachments");
   }
 
@@ -50,6 +52,12 @@ export function withoutPadding(raw: unknown): unknown {
     if (!padded) args.clearFocus = true;
   }
   return args;
+}
+
+/** Whether an attachment was written with a name, no path and an empty `content`, which stripping has removed. */
+function isEmptyFile(item: unknown, written: unknown): item is JsonObject {
+  if (!isObject(item) || "path" in item || !Array.isArray(written)) return false;
+  return written.some((raw) => isObject(raw) && raw.content === "" && String(raw.name).trim() === item.name);
 }
 
 /** `value` without its blank parts, or undefined when nothing is left. */

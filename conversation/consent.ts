@@ -1,23 +1,28 @@
 import { quoteName } from "../broker/protocol/names.ts";
-import type { Intent } from "../conversation/intent.ts";
-import { quoted } from "../conversation/text/peer-text.ts";
 import { cut, oneLine } from "../lib/text.ts";
 import { ParleyError } from "../types.ts";
-import type { ParleySession } from "./session.ts";
+import type { Host } from "./host.ts";
+import type { Intent } from "./intent.ts";
+import { quoted } from "./text/peer-text.ts";
 
 const MAX_RECIPIENTS_SHOWN = 32;
 const MAX_CHARACTERS_SHOWN = 1000;
 const MAX_LINES_SHOWN = 12;
 
-/** Asks the person to approve a message. With no UI it refuses. `title` says who wants to send it. */
-export function askConsent(
-  session: ParleySession,
-  { text, attachments = [], signal }: Pick<Intent, "text" | "attachments" | "signal">,
-  title = "Send this parley message?",
-): NonNullable<Intent["consent"]> {
+export interface ConsentRequest {
+  text: string;
+  /** The path of each attached file, or else its name. */
+  attached?: string[];
+  /** Says who wants to send it. */
+  title?: string;
+  signal: AbortSignal;
+}
+
+/** Asks the person to approve a message. With nobody to ask, it refuses. */
+export function askConsent(host: Pick<Host, "confirm">, request: ConsentRequest): NonNullable<Intent["consent"]> {
+  const { text, attached = [], title = "Send this parley message?", signal } = request;
   return async ({ recipients, launchIn }) => {
-    const { ctx } = session;
-    if (!ctx.hasUI)
+    if (!host.confirm)
       throw new ParleyError("E_CONFIRMATION_UNAVAILABLE", "confirmSend is on, and this session has nobody to confirm.");
     const named = recipients
       .slice(0, MAX_RECIPIENTS_SHOWN)
@@ -28,12 +33,8 @@ export function askConsent(
       launchIn === undefined ? `To ${named.join(", ")}` : `To a new Pi, which will be started in ${oneLine(launchIn)}`,
       quoted(start),
       start.length < text.length && `…and ${text.length - start.length} more characters`,
-      attachments.length > 0 &&
-        `Attached: ${oneLine(attachments.map(({ name }) => name).join(", "), MAX_CHARACTERS_SHOWN)}`,
+      attached.length > 0 && `Attached: ${oneLine(attached.join(", "))}`,
     ];
-    const stop = AbortSignal.any(signal ? [signal, session.signal] : [session.signal]);
-    return session.inTurn(
-      async () => !stop.aborted && ctx.ui.confirm(title, lines.filter(Boolean).join("\n"), { signal: stop }),
-    );
+    return host.confirm(title, lines.filter(Boolean).join("\n"), signal);
   };
 }
