@@ -4,8 +4,9 @@ import { dialer } from "../../broker/client/dial.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import type { Intent, Report } from "../../conversation/intent.ts";
-import { NO_STORE } from "../../conversation-history.ts";
+import { ScriptHost } from "../../conversation/script-host.ts";
 import { systemClock } from "../../lib/clock.ts";
+import type { Incoming } from "../../types.ts";
 import { Network, type Participant } from "./network.ts";
 
 export interface ParleyParticipant extends Participant {
@@ -26,19 +27,23 @@ export class Parley extends Network<ParleyParticipant> {
     const { config } = this;
     // The broker inherits this process's environment, and the sandbox ends what carries its mark.
     process.env.PARLEY_TEST_SANDBOX = this.sandbox.root;
+    const host = new ScriptHost(this.sandbox.root, { name });
     const conversation = new Conversation({
+      host,
       config,
       clock: systemClock,
       dial: dialer(config.paths, config),
-      store: NO_STORE,
       identity: { id: randomUUID(), endpointEpoch: name, pid: process.pid, startedAt: Date.now(), role: "session" },
-      presence: () => ({ name, cwd: this.sandbox.root, model: "none", status: "idle" }),
     });
+    const read = (incoming: Incoming): void => {
+      host.markRead([incoming]);
+      conversation.inbox.reconcile();
+    };
     // A figure for messages that went nowhere would be worthless.
     const checked = (report: Report): Report => {
       const refused = report.outcomes.find(({ delivery }) => delivery === "failed" || delivery === "unknown");
       if (refused && !conversation.isClosed) throw new Error(refused.reason);
-      if (report.wait?.end === "answered") conversation.inbox.shown([report.wait.answer]);
+      if (report.wait?.end === "answered") read(report.wait.answer);
       return report;
     };
     const deliver = (intent: Intent): Promise<Report> => conversation.deliver(intent).then(checked);
@@ -53,10 +58,11 @@ export class Parley extends Network<ParleyParticipant> {
     conversation.inbox.onArrival.listen((incoming) => {
       const { id, kind, content } = incoming.message;
       if (kind === "note") participant.onNote();
-      conversation.inbox.shown([incoming]);
+      read(incoming);
       if (kind === "ask" && participant.answers)
         void deliver({ ...conversation.replyTo({ replyTo: id }), text: content.text });
     });
+    conversation.start();
     await conversation.client.request("ping", {});
     return participant;
   }

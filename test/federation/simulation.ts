@@ -3,6 +3,7 @@ import { Links } from "../../broker/links/links.ts";
 import type { Transport } from "../../broker/protocol/types.ts";
 import type { HistoryEvent } from "../../conversation-history.ts";
 import type { Incoming } from "../../types.ts";
+import type { Participant } from "../simulation/history.ts";
 import { Machine } from "../simulation/machine.ts";
 import { Process } from "../simulation/process.ts";
 import { type Fate, Referee } from "../simulation/referee.ts";
@@ -99,7 +100,7 @@ function quietPeers(board: Broker): Links {
 class LinkReferee extends Referee {
   readonly #labels = new Map<string, string>();
 
-  override written(session: Session, event: HistoryEvent): void {
+  override written(session: Participant, event: HistoryEvent): void {
     if (event.type === "sent") for (const { messageId, to } of event.messages) this.#labels.set(messageId, to);
     super.written(session, event);
     // Order is kept for each recipient. One name may come to mean an heir, which inherits after it has had its own.
@@ -109,13 +110,13 @@ class LinkReferee extends Referee {
     }
   }
 
-  protected override fateOf(reader: Session, incoming: Incoming): Fate | undefined {
+  protected override fateOf(reader: Participant, incoming: Incoming): Fate | undefined {
     if (!incoming.from.federation) return super.fateOf(reader, incoming);
     const fates = [...this.fates.values()].filter(({ text }) => text === incoming.message.content.text);
     return fates.length > 1 ? fates.find(({ id }) => this.#labels.get(id) === reader.seat.name) : fates[0];
   }
 
-  protected override mayReach(fate: Fate, reader: Session): boolean {
+  protected override mayReach(fate: Fate, reader: Participant): boolean {
     return fate.intent.to !== "everyone" || super.mayReach(fate, reader);
   }
 

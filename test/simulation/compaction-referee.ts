@@ -1,8 +1,8 @@
 import type { Outcome } from "../../conversation/intent.ts";
 import type { HistoryEvent } from "../../conversation-history.ts";
 import type { Incoming, PeerCompaction } from "../../types.ts";
+import type { History, Participant } from "./history.ts";
 import type { Fate } from "./referee.ts";
-import type { History, Session } from "./session.ts";
 import type { Stage } from "./stage.ts";
 
 /** A broker's count of a session's compactions lies between these two. */
@@ -13,20 +13,20 @@ interface Count {
 
 /** No notice claims a compaction that did not happen, and none is missing after a contact. */
 export class CompactionReferee {
-  readonly #counts = new Map<Session, Count>();
-  readonly #whenSent = new Map<Fate, { confirmed: Map<Session, number>; baselineLosses: number }>();
+  readonly #counts = new Map<Participant, Count>();
+  readonly #whenSent = new Map<Fate, { confirmed: Map<Participant, number>; baselineLosses: number }>();
   /** For an observer and a peer: the most compactions that the observer can be taken to know of. */
   readonly #known = new Map<string, number>();
 
   constructor(private readonly stage: Stage) {}
 
   /** A fork reports as its own the compactions that its parent had not yet had confirmed. */
-  historyBegan(session: Session, { entries }: History): void {
-    const happened = entries.filter(({ event }) => event.type === "compaction").length;
+  historyBegan(session: Participant, { events }: History): void {
+    const happened = events.filter(({ event }) => event.type === "compaction").length;
     if (!this.#counts.has(session)) this.#counts.set(session, { happened, confirmed: 0 });
   }
 
-  written(session: Session, { type }: HistoryEvent): void {
+  written(session: Participant, { type }: HistoryEvent): void {
     const count = this.#counts.get(session) as Count;
     if (type === "compaction") count.happened++;
     if (type === "compaction_recorded") count.confirmed++;
@@ -37,17 +37,17 @@ export class CompactionReferee {
     this.#whenSent.set(fate, { confirmed, baselineLosses: fate.sender.seat.machine.baselineLosses });
   }
 
-  shown(reader: Session, fate: Fate, { peerCompaction }: Incoming): void {
+  shown(reader: Participant, fate: Fate, { peerCompaction }: Incoming): void {
     this.#contact(reader, fate.sender, fate, peerCompaction);
   }
 
-  accepted(sender: Session, fate: Fate, { recipient, peerCompaction }: Outcome): void {
+  accepted(sender: Participant, fate: Fate, { recipient, peerCompaction }: Outcome): void {
     const id = peerCompaction?.peerSessionId ?? recipient?.id;
     const peer = [...this.#counts.keys()].find((other) => other.seat.id === id && areNeighbours(sender, other));
     if (peer) this.#contact(sender, peer, fate, peerCompaction);
   }
 
-  #contact(observer: Session, peer: Session, fate: Fate, notice: PeerCompaction | undefined): void {
+  #contact(observer: Participant, peer: Participant, fate: Fate, notice: PeerCompaction | undefined): void {
     const { happened } = this.#counts.get(peer) as Count;
     const isContact = fate.intent.to !== "everyone" && areNeighbours(observer, peer);
     const about = `${observer.label} about ${peer.label}, with ${fate.id}`;
@@ -72,6 +72,6 @@ export class CompactionReferee {
   }
 }
 
-function areNeighbours({ seat: a }: Session, { seat: b }: Session): boolean {
+function areNeighbours({ seat: a }: Participant, { seat: b }: Participant): boolean {
   return a.machine === b.machine && a.scope === b.scope;
 }

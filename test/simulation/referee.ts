@@ -2,14 +2,18 @@ import { type Intent, isAccepted, type Report } from "../../conversation/intent.
 import type { HistoryEvent } from "../../conversation-history.ts";
 import type { Cancellation, Incoming, Receipt } from "../../types.ts";
 import { CompactionReferee } from "./compaction-referee.ts";
-import type { History, Session } from "./session.ts";
+import type { History, Participant } from "./history.ts";
+import { tokensOf } from "./host.ts";
+import { settles } from "./rest-referee.ts";
 import type { Stage } from "./stage.ts";
 
 /** All that any participant did, or was told, about one message. */
 export interface Fate {
   id: string;
   text: string;
-  sender: Session;
+  sender: Participant;
+  /** The sender's history when it was sent. */
+  history: History;
   intent: Omit<Intent, "text">;
   meant: string[];
   order: number;
@@ -21,55 +25,83 @@ export interface Fate {
   /** A day passed after it was sent. */
   old?: boolean;
   expiryReported?: boolean;
-  showings: { reader: Session; history: History; incoming: Incoming }[];
+  /** For a question: its asker's model has read the answer, or a report that none is coming. */
+  isSettled?: boolean;
+  /** The histories in which a model answered a request that held it, or to which a script printed it. */
+  readIn: History[];
+  /** The first time that it entered each history. */
+  showings: { reader: Participant; history: History; incoming: Incoming }[];
 }
 
 /** Holds the product to its promise. It knows what participants see and which mail was inherited, and no more. */
 export class Referee {
   readonly fates = new Map<string, Fate>();
+  requests = 0;
   readonly compactions: CompactionReferee;
   readonly #intents = new Map<string, Pick<Fate, "sender" | "intent" | "meant">>();
-  readonly #histories = new Map<History, Session>();
+  /** For each sender and history, the latest message that was shown. */
+  readonly #latest = new Map<string, Fate>();
 
   constructor(protected readonly stage: Stage) {
     this.compactions = new CompactionReferee(stage);
   }
 
-  historyBegan(session: Session, history: History): void {
-    this.#histories.set(history, session);
+  historyBegan(session: Participant, history: History): void {
     this.compactions.historyBegan(session, history);
   }
 
   /** Returns the text to send, by which the message is known wherever it turns up. */
-  intended(sender: Session, intent: Fate["intent"], meant: string[]): string {
+  intended(sender: Participant, intent: Fate["intent"], meant: string[]): string {
     const text = `body-${this.#intents.size}-é`;
     this.#intents.set(text, { sender, intent, meant });
     return text;
   }
 
-  written(session: Session, event: HistoryEvent): void {
+  written(session: Participant, event: HistoryEvent): void {
     if (event.type === "sent") {
       for (const { messageId: id, preview: text } of event.messages) {
-        const fate = { id, text, ...this.#intents.get(text), order: this.fates.size, showings: [] } as Fate;
+        const known = { id, text, history: session.history, order: this.fates.size, readIn: [], showings: [] };
+        const fate = { ...known, ...this.#intents.get(text) } as Fate;
         this.fates.set(id, fate);
         this.compactions.sending(fate);
       }
     }
     if (event.type === "outcome") for (const verdict of event.verdicts) this.#told(verdict);
-    if (event.type === "received") for (const incoming of event.mail) this.#shown(session, incoming);
     this.compactions.written(session, event);
   }
 
-  reported(sender: Session, { outcomes, wait, cancellation }: Report): void {
+  /** A model's request leaves. Says whether it fits. */
+  requested({ label, history }: Participant, window: number): boolean {
+    this.requests++;
+    const ids = history.context.flatMap(({ mail }) => mail.map(({ message }) => message.id));
+    const repeated = new Set(ids).size < ids.length && ids.find((id, index) => ids.indexOf(id) < index);
+    if (repeated) this.stage.violated("twice", `${repeated} is in the context of ${label} twice`);
+    if (tokensOf(history.context) <= window) return true;
+    const old = history.context.filter(({ mail }) => mail.every(({ message }) => history.read.has(message.id)));
+    if (tokensOf(old) <= window) this.stage.violated("overflow", `mail has overflowed the context of ${label}`);
+    return false;
+  }
+
+  /** A model has answered a request, or a script has printed. `news` is the mail that it had not read before. */
+  answered(reader: Participant, news: Incoming[]): void {
+    const { history } = reader;
+    for (const incoming of news) this.fateOf(reader, incoming)?.readIn.push(history);
+    for (const id of [...news.map(settles), ...history.context.flatMap(({ stalls = [] }) => stalls)]) {
+      const question = this.fates.get(id ?? "");
+      if (question?.history === history) question.isSettled = true;
+    }
+  }
+
+  reported(sender: Participant, { outcomes, wait, waits = [wait], cancellation }: Report): void {
     for (const outcome of outcomes) {
       const fate = this.fates.get(outcome.messageId ?? "");
       this.stage.count(`reported ${outcome.delivery}`);
       if (!fate) continue;
       this.#told(outcome as Receipt);
-      this.cancelled(fate.id, cancellation);
+      if (outcomes.length === 1) this.cancelled(fate.id, cancellation);
       if (isAccepted(outcome)) this.compactions.accepted(sender, fate, outcome);
     }
-    if (wait) this.stage.count(`wait ${wait.end}`);
+    for (const end of waits) if (end) this.stage.count(`wait ${end.end}`);
   }
 
   withdrawing(text: string): void {
@@ -94,14 +126,13 @@ export class Referee {
   /** Call when every session has come back and taken its mail. */
   judge(): void {
     for (const fate of this.fates.values()) this.judgeMessage(fate);
-    for (const [history, reader] of this.#histories) this.#judgeHistory(history, reader);
   }
 
-  protected fateOf(_reader: Session, { message }: Incoming): Fate | undefined {
+  protected fateOf(_reader: Participant, { message }: Incoming): Fate | undefined {
     return this.fates.get(message.id);
   }
 
-  protected mayReach(fate: Fate, reader: Session): boolean {
+  protected mayReach(fate: Fate, reader: Participant): boolean {
     return reader.seat.machine === fate.sender.seat.machine && reader.seat.scope === fate.sender.seat.scope;
   }
 
@@ -110,8 +141,8 @@ export class Referee {
     const readers = showings.map(({ reader, history }) => `${reader.label} (history ${history.id})`).join(" and ");
     if (fate.refused && showings.length > 0)
       this.stage.violated("refused-but-shown", `${id} was called failed or removed, and ${readers} saw it`);
-    if (fate.accepted && showings.every(({ history }) => history.lost) && !this.#mayHaveBeenRemoved(fate))
-      this.stage.violated("lost", `${id} was accepted, and is in no history`);
+    if (fate.accepted && fate.readIn.every(({ lost }) => lost) && !this.#mayHaveBeenRemoved(fate))
+      this.stage.violated("lost", `${id} was accepted, and was never read`);
     const unwarned = new Set(showings.filter(({ incoming }) => !incoming.possibleRepeat).map(({ history }) => history));
     if (unwarned.size > 1) this.stage.violated("unmarked-repeat", `${id} was shown as new to ${readers}`);
   }
@@ -130,8 +161,10 @@ export class Referee {
     if (delivery === "failed") fate.refused = true;
   }
 
-  #shown(reader: Session, incoming: Incoming): void {
+  /** Mail has entered a model's context, or a script's output. */
+  shown(reader: Participant, incoming: Incoming): void {
     const { id, kind, replyTo = "", content } = incoming.message;
+    if (reader.history.read.has(id)) this.stage.violated("twice", `${reader.label} had already read ${id}`);
     this.stage.count(`shown ${kind}`);
     if (incoming.possibleRepeat) this.stage.count("shown as a possible repeat");
     if (kind === "expiry") {
@@ -149,25 +182,24 @@ export class Referee {
       this.stage.violated("scope", `${id} went from ${fate.sender.label} to ${reader.label}`);
     else if (!fate.meant.includes(reader.seat.name))
       this.stage.violated("recipient", `${id} was for ${fate.meant}, and reached ${reader.label}`);
+    if (fate.showings.some(({ history }) => history === reader.history)) {
+      this.stage.count("shown again after a rewind or a compaction");
+      return;
+    }
     fate.showings.push({ reader, history: reader.history, incoming });
+    this.#judgeOrder(reader, fate);
     this.compactions.shown(reader, fate, incoming);
   }
 
-  #judgeHistory(history: History, reader: Session): void {
-    const seen = new Set<string>();
-    const latest = new Map<Session, Fate>();
-    for (const incoming of history.entries.flatMap(({ event }) => (event.type === "received" ? event.mail : []))) {
-      const { id, kind } = incoming.message;
-      const fate = this.fateOf(reader, incoming);
-      if (seen.has(id)) this.stage.violated("twice", `${id} is in the history of ${reader.label} twice`);
-      seen.add(id);
-      // The call that waits for an answer returns it ahead of the mail that is still to be shown.
-      if (!fate || kind === "answer") continue;
-      const before = latest.get(fate.sender);
-      if (!before || before.order < fate.order) latest.set(fate.sender, fate);
-      else if (before !== fate && !mayComeLate(fate, history, reader))
-        this.stage.violated("order", `${reader.label} was shown ${before.id} before ${id}`);
-    }
+  #judgeOrder(reader: Participant, fate: Fate): void {
+    // An awaited answer and an interrupt go ahead of other mail. A script's commands run side by side.
+    const { kind, urgency, provenance } = fate.intent;
+    if (kind === "answer" || urgency === "interrupt" || provenance?.type === "script") return;
+    const pair = `${fate.sender.label} ${reader.history.id}`;
+    const before = this.#latest.get(pair);
+    if (!before || before.order < fate.order) this.#latest.set(pair, fate);
+    else if (!mayComeLate(fate, reader))
+      this.stage.violated("order", `${reader.label} was shown ${before.id} before ${fate.id}`);
   }
 }
 
@@ -175,7 +207,7 @@ export class Referee {
  * Mail that waited for another ID may be inherited after the heir has seen its own. And when a full disk
  * has cost a release, what an earlier history was shown comes again.
  */
-function mayComeLate({ id, showings }: Fate, history: History, { seat }: Session): boolean {
+function mayComeLate({ id, showings }: Fate, { seat, history }: Participant): boolean {
   const { machine } = seat;
   return machine.wasInherited(id, seat.id) || (machine.diskWasFull && showings[0]?.history !== history);
 }

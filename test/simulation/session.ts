@@ -1,46 +1,37 @@
-import { loadConfig } from "../../config.ts";
-import { Conversation } from "../../conversation/conversation.ts";
-import type { Intent } from "../../conversation/intent.ts";
-import type { HistoryEvent, HistoryStore } from "../../conversation-history.ts";
+import type { Handover } from "../../conversation/conversation.ts";
+import type { Report } from "../../conversation/intent.ts";
 import type { Incoming } from "../../types.ts";
-import type { Machine } from "./machine.ts";
+import { type Entry, type History, HistoryWriter, newHistory, type Participant, type Seat } from "./history.ts";
+import { type Call, FakeHost } from "./host.ts";
 import { Process } from "./process.ts";
 import type { Referee } from "./referee.ts";
+import { type Draft, Runtime } from "./runtime.ts";
 import type { Stage } from "./stage.ts";
 
-const CONFIG = loadConfig({ PI_CODING_AGENT_DIR: "/no/such/agent" });
+const WINDOWS = [6000, 32_000, 200_000];
 
-/** A Pi session's entries. Until it has a file they end with its process. */
-export interface History {
-  id: string;
-  entries: { event: HistoryEvent; self: string }[];
-  hasFile: boolean;
-  /** It had no file when its process was killed. */
-  lost?: boolean;
-}
+/** What a model sends, besides answers, each time that it has read something from a peer. */
+export type Habit = (news: Incoming[]) => { draft: Draft; meant: string[] }[];
 
-export interface Seat {
-  machine: Machine;
-  scope?: string;
-  name: string;
-  id: string;
-}
-
-/** One parley ID over all its processes. It does to the real conversation code what the Pi adapter does. */
-export class Session {
-  history!: History;
-  runtime: Runtime | undefined;
+/** One parley ID over all its processes. */
+export class Session implements Participant {
+  history: History;
+  load: Load | undefined;
   /** A successor has its name. */
   retired = false;
+  habit: Habit | undefined;
+  readonly window: number;
   #loadedAt = 0;
 
   constructor(
     readonly stage: Stage,
     readonly referee: Referee,
     readonly seat: Seat,
-    forkedFrom?: History,
+    forkedFrom?: Session,
   ) {
-    this.#beginHistory(forkedFrom);
+    this.window = forkedFrom?.window ?? stage.random.pick(WINDOWS);
+    this.history = this.#beginHistory(forkedFrom?.history);
+    referee.historyBegan(this, this.history);
   }
 
   get label(): string {
@@ -48,168 +39,132 @@ export class Session {
     return scope ? `${id}@${scope}` : id;
   }
 
-  /** The runtime, if it is able to act just now. */
-  get awake(): Runtime | undefined {
-    return this.runtime?.process.isRunning && !this.runtime.conversation.isClosed ? this.runtime : undefined;
+  /** The load, if it is able to act just now. */
+  get awake(): Load | undefined {
+    return this.load?.process.isRunning && this.load.runtime.isOpen ? this.load : undefined;
   }
 
-  start(): void {
+  start(predecessor?: Handover): void {
     // No process starts twice in a millisecond.
-    if (this.runtime || this.#loadedAt === this.stage.clock.now()) return;
+    if (this.load || this.#loadedAt === this.stage.clock.now()) return;
     const process = new Process(this.stage, "session", this.label);
     process.onExit = () => {
-      const quit = this.runtime?.hasQuit;
-      this.runtime = undefined;
+      this.load = undefined;
       if (this.history.hasFile) return;
-      this.history.lost = !quit;
-      this.#beginHistory();
+      this.history.lost = true;
+      this.history = this.#beginHistory();
+      this.referee.historyBegan(this, this.history);
     };
-    this.#load(process);
+    this.#load(process, predecessor);
   }
 
-  async quit(): Promise<void> {
-    const runtime = this.awake;
-    if (!runtime) return;
-    runtime.hasQuit = true;
-    await runtime.conversation.close();
-    runtime.process.exit();
+  /** With `returning`, a successor is about to connect. */
+  async quit({ returning = false } = {}): Promise<void> {
+    const load = this.awake;
+    await load?.conversation.close({ returning });
+    load?.process.exit();
   }
 
   async reload(): Promise<void> {
-    const runtime = this.awake;
-    if (!runtime) return;
-    await runtime.conversation.close({ returning: true });
-    runtime.process.after(this.stage.random.duration(500), () => this.#load(runtime.process));
+    const load = this.awake;
+    if (!load) return;
+    const handover = load.conversation.handover();
+    await load.conversation.close({ returning: true });
+    load.process.after(this.stage.random.duration(500), () => this.#load(load.process, handover));
   }
 
-  #load(process: Process): void {
+  #load(process: Process, predecessor?: Handover): void {
     this.stage.log(this.label, `starts with history ${this.history.id}${this.history.hasFile ? "" : " (no file)"}`);
     this.#loadedAt = process.now();
-    this.runtime = new Runtime(this, process);
-    this.runtime.conversation.start();
+    this.load = new Load(this, process, predecessor);
+    this.load.conversation.start();
   }
 
-  #beginHistory(copied?: History): void {
-    const hasFile = copied !== undefined || this.stage.random.chance(0.7);
-    this.history = { id: this.stage.newId(), entries: [...(copied?.entries ?? [])], hasFile };
-    this.referee.historyBegan(this, this.history);
+  #beginHistory(copied?: History): History {
+    return newHistory(this.stage.newId(), copied !== undefined || this.stage.random.chance(0.7), copied);
   }
 }
 
-/** One load of the extension. */
-export class Runtime implements HistoryStore {
-  readonly conversation: Conversation;
-  /** The blocking asks under way. Meanwhile the session is in a tool call, and is shown nothing. */
-  readonly waits = new Map<AbortController, string>();
-  hasQuit = false;
-  readonly #stage: Stage;
-  readonly #history: History;
-  #showing = false;
+/** One load of the extension: the engine, its host, and the model. */
+export class Load {
+  readonly host: FakeHost;
+  readonly runtime: Runtime;
+  /** The blocking calls under way. */
+  readonly waits = new Set<Draft>();
 
   constructor(
     readonly session: Session,
     readonly process: Process,
+    predecessor?: Handover,
   ) {
-    const { stage, seat, history } = session;
-    this.#stage = stage;
-    this.#history = history;
-    this.conversation = new Conversation({
-      config: { ...CONFIG, scope: seat.scope },
-      clock: process,
-      dial: seat.machine.dialer(process),
-      store: this,
-      identity: {
-        id: seat.id,
-        endpointEpoch: stage.newId(),
-        pid: 1,
-        startedAt: process.now(),
-        role: "session",
-        piSessionId: history.id,
-      },
-      presence: () => ({ name: seat.name, cwd: "/work", model: "none" }),
-      newId: stage.newId,
+    const { stage, referee, window, history } = session;
+    this.host = new FakeHost({
+      stage,
+      referee,
+      owner: session,
+      process,
+      window,
+      store: new HistoryWriter(stage, session, process, (event) => referee.written(session, event)),
+      react: (news) => this.#react(news),
+      conversation: () => this.conversation,
     });
-    const { client, inbox } = this.conversation;
-    inbox.onArrival.listen(() => this.#showSoon());
-    client.onConnection.listen(() => {
-      const { code = "E_NOT_CONNECTED", reason } = client.refusal ?? {};
-      if (process.alive && code !== "E_NOT_CONNECTED") stage.violated("exception", `${session.label}: ${reason}`);
-    });
+    const identity = { role: "session", endpointEpoch: stage.newId(), piSessionId: history.id } as const;
+    this.runtime = new Runtime(stage, referee, session, process, { host: this.host, identity, predecessor });
   }
 
-  past() {
-    return this.#history.entries;
+  get conversation() {
+    return this.runtime.conversation;
   }
 
-  append(event: HistoryEvent): void {
-    const { calm, options, random } = this.#stage;
-    if (!calm && !options.only && random.chance(0.01)) throw new Error("The session file cannot be written.");
-    this.#write(event);
-  }
-
-  #write(event: HistoryEvent): void {
-    if (!this.process.survives("before a history write")) return;
-    const text = JSON.stringify(event);
-    this.#stage.log(this.session.label, `writes ${text}`);
-    this.#history.entries.push({ event: JSON.parse(text), self: this.session.seat.id });
-    this.session.referee.written(this.session, event);
-    this.process.survives("after a history write");
-  }
-
-  keeps(_messageId: string, ending = false): boolean {
-    return this.#history.hasFile || ending;
+  /** One that blocks is a tool call, which the person asks for. Any other goes at once, as from an extension. */
+  send(draft: Draft, meant: string[]): void {
+    if (draft.waitMs !== undefined) this.host.prompt(this.#call(draft, meant));
+    else {
+      this.conversation.worked();
+      void this.runtime.send(draft, meant);
+    }
   }
 
   getFile(): void {
-    this.#history.hasFile = true;
-    this.conversation.inbox.release();
+    this.session.history.hasFile = true;
+    this.conversation.hostChanged();
   }
 
-  compact(): void {
-    const eventId = this.#stage.newId();
-    this.#write({ type: "compaction", eventId });
-    this.conversation.compacted(eventId);
+  #call(draft: Draft, meant: string[]): Call {
+    return async (signal) => {
+      if (draft.waitMs !== undefined) this.waits.add(draft);
+      const report = await this.runtime.send({ ...draft, signal }, meant);
+      this.waits.delete(draft);
+      return resultOf(report);
+    };
   }
 
-  /** `meant` is the names of those whom the sender has in mind. */
-  async send(intent: Omit<Intent, "text">, meant: string[]): Promise<void> {
-    const { referee } = this.session;
-    const text = referee.intended(this.session, intent, meant);
-    const interrupt = new AbortController();
-    if (intent.waitMs) this.waits.set(interrupt, text);
-    interrupt.signal.addEventListener("abort", () => referee.withdrawing(text));
-    const report = await this.conversation.deliver({ ...intent, text, signal: interrupt.signal });
-    this.waits.delete(interrupt);
-    if (!this.process.alive || this.conversation.isClosed) return;
-    referee.reported(this.session, report);
-    this.conversation.surfaced(report.outcomes);
-    if (report.wait?.end === "answered") this.#show([report.wait.answer]);
-    this.#showSoon();
+  /** It answers some questions at once, some when it is reminded, and the rest never. */
+  #react(news: Incoming[]): Call[] {
+    const { stage, habit } = this.session;
+    const isRaised = (id: string): boolean => news.some(({ message }) => message.id === id || message.replyTo === id);
+    const answered = this.conversation.pending.filter(
+      ({ message }) => isRaised(message.id) && (habit || stage.random.chance(0.5)),
+    );
+    const answers = answered.map(
+      (question): Call =>
+        () =>
+          this.runtime.reply(question).then(() => ({ mail: [], tokens: 0 })),
+    );
+    const fromPeers = news.filter(({ message }) => message.kind === "note" || message.kind === "answer");
+    const more = habit && fromPeers.length > 0 ? habit(fromPeers) : [];
+    return [...answers, ...more.map(({ draft, meant }) => this.#call(draft, meant))];
   }
+}
 
-  async cancel(messageId: string): Promise<void> {
-    const { referee } = this.session;
-    referee.cancelling(messageId);
-    const report = await this.conversation.cancel(messageId);
-    if (this.process.alive) referee.cancelled(messageId, report.cancellation);
+/** The result of a call holds the answers that it waited for, or says that none is coming. */
+function resultOf({ outcomes, wait, waits = [wait] }: Report): Entry {
+  const entry: Required<Entry> = { mail: [], tokens: 0, stalls: [] };
+  for (const [index, end] of waits.entries()) {
+    if (end?.end === "answered") entry.mail.push(end.answer);
+    if (end?.end === "stalled" || end?.end === "away") entry.mail.push(...(end.notes ?? []));
+    if (end && ["stalled", "away", "lost", "expired"].includes(end.end))
+      entry.stalls.push(outcomes[index]?.messageId as string);
   }
-
-  reply({ from, message }: Incoming): Promise<void> {
-    return this.send(this.conversation.replyTo({ replyTo: message.id }), [from.name as string]);
-  }
-
-  #showSoon(): void {
-    if (this.#showing) return;
-    this.#showing = true;
-    this.process.after(this.#stage.random.duration(this.#stage.calm ? 5 : 1000), () => {
-      this.#showing = false;
-      if (this.waits.size === 0 && !this.conversation.isClosed) this.#show(this.conversation.inbox.waiting);
-    });
-  }
-
-  #show(mail: Incoming[]): void {
-    if (mail.length === 0) return;
-    this.#write({ type: "received", mail });
-    this.conversation.inbox.shown(mail);
-  }
+  return entry;
 }

@@ -5,6 +5,7 @@ import { dialer } from "../../broker/client/dial.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
 import { isAccepted } from "../../conversation/intent.ts";
+import { ScriptHost } from "../../conversation/script-host.ts";
 import { systemClock } from "../../lib/clock.ts";
 import { HistoryFile, readHistory } from "./history-file.ts";
 import type { Order, Progress } from "./member.ts";
@@ -12,16 +13,18 @@ import type { Order, Progress } from "./member.ts";
 const SENDS_AT_ONCE = 4;
 const TEXT = "x".repeat(200);
 
-const [name, file] = process.argv.slice(2) as [string, string];
+const [name, file, outputFile] = process.argv.slice(2) as [string, string, string];
 const config = loadConfig();
-const store = new HistoryFile(file);
+/** What it has shown is kept apart from the engine's own records, so that the audit does not depend on those. */
+const output = new HistoryFile(outputFile);
+const host = new ScriptHost("/", { name }, new HistoryFile(file));
+for (const { event } of output.past()) if (event.type === "received") host.markRead(event.mail);
 const conversation = new Conversation({
+  host,
   config,
   clock: systemClock,
   dial: dialer(config.paths, config),
-  store,
   identity: { id: `id-${name}`, endpointEpoch: randomUUID(), pid: process.pid, startedAt: Date.now(), role: "session" },
-  presence: () => ({ name, cwd: "/", model: "none" }),
 });
 const { inbox, client } = conversation;
 
@@ -36,10 +39,11 @@ function report(): void {
 }
 
 function show(): void {
-  const mail = inbox.waiting;
-  if (mail.length === 0) return;
-  store.append({ type: "received", mail });
-  inbox.shown(mail);
+  for (let batch = conversation.takeMail(); batch; batch = conversation.takeMail()) {
+    output.append({ type: "received", mail: batch.mail });
+    host.markRead(batch.mail);
+    conversation.hostChanged();
+  }
 }
 
 async function sendOne(): Promise<void> {

@@ -37,7 +37,7 @@ export class Member {
   }
 
   get shown(): string[] {
-    return this.history.flatMap((event) =>
+    return readHistory(`${this.#file}.output`).flatMap((event) =>
       event.type === "received" ? event.mail.flatMap(({ message, local }) => (local ? [] : message.id)) : [],
     );
   }
@@ -60,7 +60,7 @@ export class Member {
 
   #start(): void {
     this.progress.connected = false;
-    const child = fork(join(PACKAGE_DIR, "test/soak/client.ts"), [this.name, this.#file], {
+    const child = fork(join(PACKAGE_DIR, "test/soak/client.ts"), [this.name, this.#file, `${this.#file}.output`], {
       cwd: PACKAGE_DIR,
       env: this.sandbox.env,
       execArgv: ["--import", "tsx"],
