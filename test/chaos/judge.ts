@@ -19,7 +19,7 @@ export type Fault = keyof typeof FAULTS;
 /** A notice that tells a sender that its message will not be read. */
 const NOT_READ = /expired|unread|(not|never)( been)? (read|delivered)/;
 /** How a wait can end without telling the asker that the other side has stopped. */
-const SILENT_ENDS = new Set(["answered", "timeout", "closing", "aborted", "ring", "deadlock", "input", "person"]);
+const SILENT_ENDS = new Set(["answered", "timeout", "closing", "aborted", "ring", "yielded"]);
 
 export interface Draft {
   kind: "note" | "ask" | "answer";

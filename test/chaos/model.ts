@@ -60,7 +60,12 @@ export class ChaosModel extends ScriptedModel {
       const context = (this.latest as { context: Context }).context;
       const failure = await this.#misbehave(500);
       if (failure || request.outcome !== "pending") return failure ?? "ok";
-      const calls = [...this.#ordered(request), ...this.#reactions(context), ...this.#fetches(context)];
+      const calls = [
+        ...this.#ordered(request),
+        ...this.#reactions(context),
+        ...this.#fetches(context),
+        ...this.#pages(context),
+      ];
       return calls.length > 0 ? calls.map((order) => this.#call(context.sessionId, order)) : "ok";
     };
   }
@@ -150,6 +155,15 @@ export class ChaosModel extends ScriptedModel {
     }
     const [messageId] = named;
     return messageId ? [{ args: { action: "read", messageId } }] : [];
+  }
+
+  /** Reads on in some of the messages that were cut short. */
+  #pages({ mentions }: Context): Order[] {
+    return mentions.flatMap(({ messageId, line, isNew }) => {
+      const offset = Number(/offset (\d+)/.exec(line)?.[1]);
+      const readsOn = isNew && offset && !this.calm && this.#options.random.chance(0.3);
+      return readsOn ? [{ args: { action: "read", messageId, offset } }] : [];
+    });
   }
 
   #call(sessionId: string, { tool = "parley", args, draft, text = "" }: Order): ToolCall {

@@ -1,10 +1,23 @@
-/** `npm run test:host-compat [-- VERSION...]`: tests parley under each supported Pi, installed alone. */
+/** `npm run test:host-compat [-- [--sweep] [VERSION...]]`: tests parley under other releases of Pi, each installed alone. */
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { CHECKOUT } from "../support/cache.ts";
-import { DEFAULT_HOST, findHost, HOSTS } from "../support/hosts.ts";
+import { DEFAULT_HOST, everyMinorRelease, findHost, HOSTS } from "../support/hosts.ts";
 
 const NEWEST_HOST = Object.keys(HOSTS).at(-1);
+const PACKAGED = ["--config", "vitest.packaged.config.ts", "test/hosts/"];
+/** The tests of what differs between releases: waking, steering, compaction, abort, /tree and the system prompt. */
+const RELEASE_DIFFERENCES = ["test/pi/arrival.test.ts"];
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { sweep: { type: "boolean" } } });
+
+/** The arguments of each run of Vitest. */
+function runsFor(host: string): string[][] {
+  if (values.sweep) return [RELEASE_DIFFERENCES];
+  if (host === DEFAULT_HOST) return [PACKAGED]; // `npm test` runs the rest on it.
+  return [PACKAGED, host === NEWEST_HOST ? ["test/pi/", "test/terminal/", "test/chaos/"] : RELEASE_DIFFERENCES];
+}
 
 function passes(host: string, vitestArgs: string[]): boolean {
   const vitest = join(CHECKOUT, "node_modules/vitest/vitest.mjs");
@@ -14,9 +27,9 @@ function passes(host: string, vitestArgs: string[]): boolean {
   );
 }
 
-const hosts = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(HOSTS);
-
+let hosts = positionals;
 try {
+  if (hosts.length === 0) hosts = values.sweep ? await everyMinorRelease() : Object.keys(HOSTS);
   for (const host of hosts) {
     console.log(`Preparing Pi ${host}`);
     await findHost(host);
@@ -28,11 +41,8 @@ try {
 
 const summary = hosts.map((host) => {
   console.log(`\nTesting under Pi ${host}`);
-  const results = [passes(host, ["--config", "vitest.packaged.config.ts", "test/hosts/"])];
-  // `npm test` runs these on the default host.
-  if (host !== DEFAULT_HOST)
-    results.push(passes(host, ["test/pi/", ...(host === NEWEST_HOST ? ["test/terminal/"] : [])]));
-  if (results.includes(false)) process.exitCode = 1;
-  return `Pi ${host}: ${results.includes(false) ? "FAILED" : "passed"}`;
+  const failed = runsFor(host).filter((vitestArgs) => !passes(host, vitestArgs));
+  if (failed.length > 0) process.exitCode = 1;
+  return `Pi ${host}: ${failed.length > 0 ? "FAILED" : "passed"}`;
 });
 console.log(summary.join("\n"));
