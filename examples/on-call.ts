@@ -27,8 +27,6 @@ export default function onCall(pi: ExtensionAPI): void {
   }
 
   pi.on("session_start", (_event, ctx) => {
-    // Some hosts announce a session twice.
-    if (channel) return;
     pi.events.emit(PARLEY_EXTENSION_REGISTER_EVENT, {
       namespace: "on-call/v1",
       ownerEligible: true,

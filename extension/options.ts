@@ -2,15 +2,7 @@ import { nameProblem } from "../broker/protocol/names.ts";
 import { isObject } from "../lib/json.ts";
 import { errorText } from "../lib/text.ts";
 import { ParleyError } from "../types.ts";
-
-export interface ParleyPresenceNameContext {
-  kind: "session" | "advertised";
-}
-
-export interface ParleyExtensionOptions {
-  /** Decides every name that other sessions see. `candidate` is the Pi session's name, or the one to advertise. */
-  resolvePresenceName?(candidate: string | undefined, context: ParleyPresenceNameContext): string;
-}
+import type { ParleyExtensionOptions, ParleyPresenceNameContext } from "./api/embedding.d.ts";
 
 export function checkOptions(options: unknown): void {
   if (!isObject(options)) throw new TypeError("The options of registerParleyExtension must be an object.");
@@ -18,12 +10,12 @@ export function checkOptions(options: unknown): void {
     throw new TypeError("resolvePresenceName must be a function.");
 }
 
-/** An embedding application's say over published names. */
+/** Applies an embedding application's `resolvePresenceName` to every name that is published. */
 export class NamePolicy {
   private resolver: ParleyExtensionOptions["resolvePresenceName"];
   private hasBeenUsed = false;
 
-  /** Throws for a resolver that could not govern every name of this session. */
+  /** Throws if there is already another resolver, or if a name has been published without this one. */
   configure(options: ParleyExtensionOptions): void {
     checkOptions(options);
     const { resolvePresenceName } = options;
@@ -37,14 +29,14 @@ export class NamePolicy {
     this.resolver = resolvePresenceName;
   }
 
-  /** The name to publish. Throws rather than let the raw candidate out. */
+  /** The name to publish. Throws if the resolver fails, so that the raw candidate is never published. */
   resolve(candidate: string | undefined, kind: ParleyPresenceNameContext["kind"]): string | undefined {
     const { resolver } = this;
     this.hasBeenUsed = true;
     if (!resolver) return candidate;
     try {
       const name: unknown = resolver(candidate, { kind });
-      // The rejection of an async resolver would end Pi.
+      // An unhandled rejection from an async resolver would end Pi.
       if (name instanceof Promise) name.catch(() => {});
       if (typeof name !== "string") throw new Error("It must return a string.");
       const problem = nameProblem(name.trim());

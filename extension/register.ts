@@ -2,8 +2,9 @@ import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import { loadConfig } from "../config.ts";
 import { PARLEY_EXTENSION_REGISTER_EVENT, PARLEY_EXTENSION_REGISTRY_READY_EVENT } from "../extension-api.ts";
 import { isObject } from "../lib/json.ts";
+import type { ParleyExtensionOptions } from "./api/embedding.d.ts";
 import { serveOutbox } from "./api/outbox.ts";
-import { checkOptions, type ParleyExtensionOptions } from "./options.ts";
+import { checkOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
 import { serveRelays } from "./subagents/relay.ts";
 import { registerSurface } from "./surface.ts";
@@ -13,7 +14,7 @@ const CLAIM_EVENT = "pi-parley:extension-runtime-claim:v1";
 
 type Configure = (options: ParleyExtensionOptions) => void;
 
-/** Adds parley to a Pi runtime, unless a copy of it is there. It starts nothing: that waits for the session. */
+/** Adds parley to a Pi runtime, unless a copy is already there. Nothing starts until the session does. */
 export function registerParleyExtension(pi: ExtensionAPI, options: ParleyExtensionOptions = {}): void {
   checkOptions(options);
   if (deferToOwner(pi, options)) return;
@@ -24,6 +25,7 @@ export function registerParleyExtension(pi: ExtensionAPI, options: ParleyExtensi
   if (enabled) {
     registerSurface(runtime);
     serveRelays(runtime);
+    pi.on("session_start", () => runtime.channels.sessionAnnounced());
     runtime.subscribe(PARLEY_EXTENSION_REGISTER_EVENT, (registration) => {
       if (!runtime.hasEnded) runtime.channels.register(registration);
     });
@@ -31,9 +33,9 @@ export function registerParleyExtension(pi: ExtensionAPI, options: ParleyExtensi
     pi.on("session_start", (_event, ctx) => runtime.reportConfigProblems(ctx));
   }
   pi.on("session_shutdown", ({ reason }) => runtime.shutDown(reason));
-  // Even when parley is off, whoever makes a request is owed a result.
-  serveOutbox(runtime);
-  holdClaim(runtime);
+  // A request gets a result even when parley is off.
+  serveOutbox(runtime, enabled);
+  answerClaims(runtime, (later) => runtime.names.configure(later));
   if (enabled) pi.events.emit(PARLEY_EXTENSION_REGISTRY_READY_EVENT, { version: 1 });
 }
 
@@ -50,8 +52,8 @@ function deferToOwner(pi: ExtensionAPI, options: ParleyExtensionOptions): boolea
   return owners.length > 0;
 }
 
-function holdClaim(runtime: Runtime): void {
-  const configure: Configure = (options) => runtime.names.configure(options);
+/** Tells later copies that this one serves the runtime. After shutdown, a claim means that the successor has loaded. */
+function answerClaims(runtime: Pick<Runtime, "subscribe" | "hasEnded" | "stopListening">, configure: Configure): void {
   runtime.subscribe(CLAIM_EVENT, (request) => {
     if (!isObject(request) || request.version !== 1 || typeof request.claim !== "function") return;
     if (runtime.hasEnded) runtime.stopListening();

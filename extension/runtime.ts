@@ -16,11 +16,12 @@ type Listener = (data: unknown) => void;
 export class Runtime {
   readonly names = new NamePolicy();
   readonly channels = new Channels();
-  /** Present from its opening to its shutdown. */
+  /** Set while the session is open. */
   session: ParleySession | undefined;
   hasEnded = false;
   private readonly subscriptions: (() => void)[] = [];
-  private readonly owed = new Set<Promise<void>>();
+  private readonly unanswered = new Set<Promise<void>>();
+  private readonly waitingForSession: (() => void)[] = [];
 
   constructor(
     readonly pi: ExtensionAPI,
@@ -49,19 +50,34 @@ export class Runtime {
     session.start();
     exportId(lineage, signal);
     if (lineage.isSubagent) session.guard(() => equipChild(session, ownDelegation(lineage)));
+    this.resumeWaiting();
     return session;
+  }
+
+  /** Resolves when the session has opened, or with undefined if the runtime ends first. */
+  async whenOpen(): Promise<ParleySession | undefined> {
+    if (!this.session && !this.hasEnded) await new Promise<void>((resume) => this.waitingForSession.push(resume));
+    return this.session;
+  }
+
+  /** Closes the session and opens the next, for a host that keeps its extensions across sessions. */
+  async switchSession(ctx: ExtensionContext, start: SessionStart): Promise<void> {
+    const { session } = this;
+    this.session = undefined;
+    await session?.close(start.reason);
+    if (!this.hasEnded) this.open(ctx, start);
   }
 
   reportConfigProblems(ctx: ExtensionContext): void {
     for (const text of [...this.config.problems, ...this.config.warnings]) tellPerson(ctx, text, "warning");
   }
 
-  /** Listens on `pi.events` past shutdown, when other extensions may still ask for something, until `stopListening`. */
+  /** Listens on `pi.events` until `stopListening`. That is past shutdown, when other extensions may still make requests. */
   subscribe(event: string, listener: Listener): void {
     this.subscriptions.push(this.pi.events.on(event, listener));
   }
 
-  /** For when a successor has come. Older hosts would go on calling both. */
+  /** Called once the next runtime has loaded, because older hosts would keep calling the listeners of both. */
   stopListening(): void {
     for (const unsubscribe of this.subscriptions.splice(0)) unsubscribe();
   }
@@ -73,17 +89,22 @@ export class Runtime {
   answer(event: string, answer: Promise<object>): void {
     const done: Promise<void> = answer
       .then((data) => this.pi.events.emit(event, data))
-      // It fails when Pi has dropped this runtime without a shutdown, and the asker with it.
+      // The emit throws if Pi dropped this runtime without a shutdown. The extension that asked is gone then too.
       .catch(() => {})
-      .finally(() => this.owed.delete(done));
-    this.owed.add(done);
+      .finally(() => this.unanswered.delete(done));
+    this.unanswered.add(done);
   }
 
   async shutDown(reason: string): Promise<void> {
     const { session } = this;
     this.hasEnded = true;
     this.session = undefined;
+    this.resumeWaiting();
     await session?.close(reason);
-    while (this.owed.size > 0) await Promise.all(this.owed);
+    while (this.unanswered.size > 0) await Promise.all(this.unanswered);
+  }
+
+  private resumeWaiting(): void {
+    for (const resume of this.waitingForSession.splice(0)) resume();
   }
 }

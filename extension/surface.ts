@@ -3,8 +3,10 @@ import type { ExtensionContext, ToolDefinition } from "@mariozechner/pi-coding-a
 import { withoutPadding } from "../conversation/tool/arguments.ts";
 import { TOOL_DESCRIPTION, TOOL_PARAMETERS, type ToolArguments } from "../conversation/tool/definition.ts";
 import { TOOL_ROWS } from "../ui/tool-rows.ts";
+import { ALWAYS_OFFERED, IS_OH_MY_PI, SWITCH_EVENTS } from "./compat/oh-my-pi.ts";
 import { MESSAGE_TYPE } from "./entries.ts";
 import type { Runtime } from "./runtime.ts";
+import type { ParleySession, SessionStart } from "./session.ts";
 import { drawMail, Terminal } from "./terminal/terminal.ts";
 import { callOptions, toolResult } from "./tool.ts";
 
@@ -36,9 +38,12 @@ export function registerSurface(runtime: Runtime): void {
 
 function followEvents(runtime: Runtime): void {
   const { pi } = runtime;
-  pi.on("session_start", (event, ctx) => void runtime.open(ctx, event));
+  pi.on(
+    "session_start",
+    ({ reason = "startup", previousSessionFile }, ctx) => void runtime.open(ctx, { reason, previousSessionFile }),
+  );
   // Older hosts accept a subscription to an event that they never fire.
-  const on = pi.on as unknown as (name: string, handler: (event: never) => unknown) => void;
+  const on = pi.on as unknown as (name: string, handler: (event: never, ctx: ExtensionContext) => unknown) => void;
   for (const name of EVENTS) {
     on(name, (event) => {
       const { session } = runtime;
@@ -46,6 +51,11 @@ function followEvents(runtime: Runtime): void {
       session?.conversation.hostChanged();
       return result;
     });
+  }
+  for (const name of IS_OH_MY_PI ? SWITCH_EVENTS : []) {
+    on(name, ({ reason = "fork", previousSessionFile }: Partial<SessionStart>, ctx) =>
+      runtime.switchSession(ctx, { reason, previousSessionFile }),
+    );
   }
 }
 
@@ -56,10 +66,12 @@ function registerTool(runtime: Runtime): void {
     description: TOOL_DESCRIPTION,
     parameters: TOOL_PARAMETERS as ToolDefinition["parameters"],
     prepareArguments: withoutPadding,
-    ...TOOL_ROWS,
+    ...(IS_OH_MY_PI ? ALWAYS_OFFERED : TOOL_ROWS),
     async execute(id, args, signal, onUpdate, ctx) {
       const session = runtime.open(ctx);
-      const result = await session.tool.call(args as ToolArguments, callOptions(signal, onUpdate));
+      // oh-my-pi does not call `prepareArguments`.
+      const prepared = IS_OH_MY_PI ? withoutPadding(args) : args;
+      const result = await session.tool.call(prepared as ToolArguments, callOptions(signal, onUpdate));
       if (result.endsTurn) session.lifecycle.endsTurn(id);
       return { ...toolResult(result, session.author), ...(result.endsTurn && { terminate: true }) };
     },
@@ -68,14 +80,14 @@ function registerTool(runtime: Runtime): void {
 
 function registerTerminal(runtime: Runtime): void {
   const { pi } = runtime;
-  let terminal: Terminal | undefined;
-  const terminalOf = (session: NonNullable<Runtime["session"]>): Terminal => {
-    terminal ??= new Terminal(session);
+  const terminals = new WeakMap<ParleySession, Terminal>();
+  const terminalOf = (session: ParleySession): Terminal => {
+    const terminal = terminals.get(session) ?? new Terminal(session);
+    terminals.set(session, terminal);
     return terminal;
   };
   const parley = async (argument: string, ctx: ExtensionContext): Promise<void> =>
     terminalOf(runtime.open(ctx)).parley(argument);
-  pi.registerShortcut("alt+m", { description: "Message another session", handler: (ctx) => parley("", ctx) });
   pi.registerCommand("parley", {
     description: "Message another session: /parley [name], or /parley doctor",
     getArgumentCompletions: async (prefix) =>
@@ -86,6 +98,8 @@ function registerTerminal(runtime: Runtime): void {
     description: "Name this session, for Pi and for parley",
     handler: async (name, ctx) => terminalOf(runtime.open(ctx)).alias(name),
   });
+  if (IS_OH_MY_PI) return;
+  pi.registerShortcut("alt+m", { description: "Message another session", handler: (ctx) => parley("", ctx) });
   pi.registerMessageRenderer(MESSAGE_TYPE, ({ details }, { expanded }, theme) =>
     drawMail(runtime, details, expanded, theme),
   );

@@ -1,4 +1,4 @@
-/** Extension channels, as their consumers see them. Nothing here can reach the transcript. */
+/** The session's side of extension channels. Their traffic never reaches the transcript. */
 import type { ParleyClient } from "../../broker/client.ts";
 import { LIMITS, NAMESPACE } from "../../broker/protocol/limits.ts";
 import { type ChannelFrame, EXTENSION_BUS } from "../../broker/protocol/types.ts";
@@ -7,9 +7,14 @@ import { isObject } from "../../lib/json.ts";
 import { errorText, oneLine } from "../../lib/text.ts";
 import { type ExtensionCapability, ParleyError } from "../../types.ts";
 
+type ChannelClient = Pick<
+  ParleyClient,
+  "id" | "connected" | "features" | "post" | "request" | "onConnection" | "onChannel" | "watchRoster"
+>;
+
 /** What channels need of a session. */
 export interface ChannelHost {
-  client: ParleyClient;
+  client: ChannelClient;
   /** Aborted when the session ends. */
   signal: AbortSignal;
   /** Puts these in the session's presence. */
@@ -21,11 +26,13 @@ export interface ChannelHost {
 export class Channels {
   host: ChannelHost | undefined;
   private readonly joined = new Map<string, Channel>();
-  /** The first thing that each consumer threw. */
+  /** The first error from each namespace's extension. */
   private readonly faults = new Map<string, string>();
   private watchesRoster = false;
+  /** The channels that were joined since the host last fired `session_start`. */
+  private readonly joinedLately = new Set<Channel>();
 
-  /** Ignores what is not a registration, and throws for one that cannot be had. */
+  /** Ignores a malformed registration. Throws if the namespace is invalid, taken, or one too many. */
   register(registration: unknown): void {
     if (!isRegistration(registration)) return;
     const { namespace } = registration;
@@ -34,13 +41,21 @@ export class Channels {
         `"${oneLine(namespace, 80)}" cannot be a parley namespace. Use 1 to 64 of a-z, 0-9 and ._/-, starting with a letter or a digit.`,
       );
     }
-    if (this.joined.has(namespace)) throw new Error(`The parley namespace "${namespace}" is already registered.`);
-    if (this.joined.size >= LIMITS.namespacesPerSession)
+    const joined = this.joined.get(namespace);
+    if (joined && (this.joinedLately.has(joined) || !joined.hasCodeOf(registration)))
+      throw new Error(`The parley namespace "${namespace}" is already registered.`);
+    if (!joined && this.joined.size >= LIMITS.namespacesPerSession)
       throw new Error(`A session can join at most ${LIMITS.namespacesPerSession} parley namespaces.`);
-    const channel = new Channel(this, registration);
+    const channel = joined ?? new Channel(this, registration);
     this.joined.set(namespace, channel);
+    this.joinedLately.add(channel);
     this.announce();
-    channel.open();
+    channel.open(registration);
+  }
+
+  /** Some hosts fire `session_start` twice, so after each one an extension may repeat its own registration. */
+  sessionAnnounced(): void {
+    this.joinedLately.clear();
   }
 
   attach(host: ChannelHost): void {
@@ -49,6 +64,7 @@ export class Channels {
       for (const channel of this.joined.values()) channel.connectionChanged();
     };
     this.host = host;
+    this.watchesRoster = false;
     client.onConnection.listen(connectionChanged);
     signal.addEventListener("abort", connectionChanged);
     client.onChannel.listen((frame) => this.joined.get(frame.namespace)?.receive(frame));
@@ -57,7 +73,7 @@ export class Channels {
     connectionChanged();
   }
 
-  /** Runs a consumer's code. What it throws, or rejects with, stops here. */
+  /** Runs an extension's callback, and reports what it throws or rejects with instead of passing that on. */
   shield(namespace: string, callback: () => unknown): void {
     const report = (error: unknown): void => {
       if (this.faults.has(namespace)) return;
@@ -76,7 +92,7 @@ export class Channels {
   private announce(): void {
     if (!this.host || this.joined.size === 0) return;
     this.host.advertise([...this.joined.values()].map(({ capability }) => capability));
-    // Only now, so that a session with no channel is sent no news of the roster.
+    // Subscribe late, so that a session with no channel gets no roster traffic.
     if (this.watchesRoster) return;
     this.watchesRoster = true;
     this.host.client.watchRoster((event) => {
@@ -90,13 +106,22 @@ class Channel {
   private known: ReturnType<ParleyExtensionChannel["snapshot"]> = { connected: false, supported: false };
 
   constructor(
-    private readonly channels: Channels,
-    private readonly consumer: ParleyExtensionRegistration,
+    private readonly channels: Pick<Channels, "host" | "shield">,
+    private consumer: ParleyExtensionRegistration,
   ) {
     this.capability = { namespace: consumer.namespace, ownerEligible: consumer.ownerEligible };
   }
 
-  open(): void {
+  /** Whether the registration comes from the same code. Its callbacks are new closures each time, so compare their text. */
+  hasCodeOf({ ownerEligible, onReady, onEvent }: ParleyExtensionRegistration): boolean {
+    const { consumer } = this;
+    return (
+      ownerEligible === consumer.ownerEligible && `${onReady}${onEvent}` === `${consumer.onReady}${consumer.onEvent}`
+    );
+  }
+
+  open(consumer: ParleyExtensionRegistration): void {
+    this.consumer = consumer;
     const { namespace } = this.capability;
     this.channels.shield(namespace, () =>
       this.consumer.onReady({
@@ -119,7 +144,7 @@ class Channel {
   }
 
   receive(frame: ChannelFrame): void {
-    // Inside the shield, because the broker passes payloads on without parsing them.
+    // Parsing can throw too, because the broker passes payloads on unchecked.
     this.channels.shield(frame.namespace, () => this.consumer.onEvent(this.learn(frame)));
   }
 
@@ -141,7 +166,7 @@ class Channel {
         return { type: "state", state: this.known.state };
       case "channel_result": {
         const { committed, revision, reason } = frame;
-        // The broker's files were removed. Holding on to the old revision would fail every commit.
+        // The broker's files were removed. Keeping the old revision would make every commit fail.
         if (revision === 0) this.known.state = undefined;
         return { type: "state_result", committed, revision, reason };
       }
@@ -177,8 +202,8 @@ class Channel {
     return { connected, supported: connected && host.client.features.includes(EXTENSION_BUS) };
   }
 
-  /** Throws unless the broker is there, and has the feature. */
-  private client(feature?: string): ParleyClient {
+  /** Throws unless the broker is connected and has the feature. */
+  private client(feature?: string): ChannelClient {
     const client = this.channels.host?.client;
     if (!client || !this.connection().connected)
       throw new ParleyError("E_NOT_CONNECTED", "Parley is not connected. Wait for the channel's connection event.");

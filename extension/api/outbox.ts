@@ -1,7 +1,10 @@
 /** Messages that other extensions send as this session. Each request gets exactly one result. */
 
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@mariozechner/pi-coding-agent";
 import { LIMITS } from "../../broker/protocol/limits.ts";
 import { askConsent } from "../../conversation/consent.ts";
+import type { Conversation } from "../../conversation/conversation.ts";
+import type { Host } from "../../conversation/host.ts";
 import { type Intent, isAccepted, type Outcome } from "../../conversation/intent.ts";
 import {
   PARLEY_OUTBOX_REQUEST_EVENT,
@@ -15,8 +18,6 @@ import { unlessAborted } from "../../lib/async.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { errorText, oneLine } from "../../lib/text.ts";
 import { type ErrorCode, ParleyError } from "../../types.ts";
-import type { Runtime } from "../runtime.ts";
-import type { ParleySession } from "../session.ts";
 
 /** Holds a request's ID, so that it is still a duplicate after a reload. */
 const ENTRY_TYPE = "parley_outbox_request";
@@ -50,22 +51,39 @@ const CODE_OF: Partial<Record<ErrorCode, ParleyOutboxResultCode>> = {
 
 type Ending = Omit<ParleyOutboxResult, "version" | "requestId" | "extensionId" | "extensionName">;
 
-export function serveOutbox(runtime: Runtime): void {
-  let used: Set<string> | undefined;
+/** What the outbox uses of a session. */
+interface Sender {
+  pi: Pick<ExtensionAPI, "appendEntry">;
+  ctx: Pick<ExtensionContext, "sessionManager">;
+  host: Pick<Host, "confirm">;
+  conversation: Pick<Conversation, "config" | "deliver" | "isClosed">;
+  signal: AbortSignal;
+}
+
+export interface OutboxHost {
+  session: Sender | undefined;
+  /** Resolves when the session has opened, or with undefined if it has ended. */
+  whenOpen(): Promise<Sender | undefined>;
+  subscribe(event: string, listener: (data: unknown) => void): void;
+  answer(event: string, answer: Promise<object>): void;
+}
+
+export function serveOutbox(runtime: OutboxHost, isEnabled: boolean): void {
+  const usedIds = new WeakMap<Sender, Set<string>>();
 
   async function carryOut(data: JsonObject): Promise<Ending> {
-    const { session, config } = runtime;
     const problem = requestProblem(data);
     if (problem) return refusal("invalid_request", problem);
-    if (runtime.hasEnded) return refusal("session_ended", "This session has ended.");
-    if (!session)
-      return refusal("session_unavailable", config.enabled ? "The session has not started." : "Parley is turned off.");
-    // A copy, because the caller may reuse its object while a dialog is open.
+    if (!isEnabled) return refusal("session_unavailable", "Parley is turned off.");
+    // A copy, because the caller may reuse its object while this waits.
     const request = { ...data } as unknown as ParleyOutboxRequest;
     const { requestId } = request;
-    used ??= usedBefore(session);
+    // An open session sends at once, so that a request made just before shutdown still goes out.
+    const session = runtime.session ?? (await runtime.whenOpen());
+    if (!session || session.signal.aborted) return refusal("session_ended", "This session has ended.");
+    const used = usedIds.get(session) ?? requestIdsIn(session.ctx.sessionManager.getEntries());
     if (used.has(requestId)) return refusal("duplicate_request", "This session has already had that requestId.");
-    used.add(requestId);
+    usedIds.set(session, used.add(requestId));
     session.pi.appendEntry(ENTRY_TYPE, { version: ENTRY_VERSION, requestId });
     return send(session, request);
   }
@@ -82,7 +100,7 @@ export function serveOutbox(runtime: Runtime): void {
   });
 }
 
-async function send(session: ParleySession, request: ParleyOutboxRequest): Promise<Ending> {
+async function send(session: Sender, request: ParleyOutboxRequest): Promise<Ending> {
   const { conversation } = session;
   const { requestId, extensionId, extensionName, to, message } = request;
   const intent: Intent = {
@@ -122,9 +140,9 @@ function requestProblem(request: JsonObject): string | undefined {
   return long && `${long} can have at most ${LIMITS.labelLength} characters.`;
 }
 
-function usedBefore({ ctx }: ParleySession): Set<string> {
+function requestIdsIn(entries: SessionEntry[]): Set<string> {
   const ids = new Set<string>();
-  for (const entry of ctx.sessionManager.getEntries()) {
+  for (const entry of entries) {
     const data = entry.type === "custom" && entry.customType === ENTRY_TYPE && entry.data;
     if (isObject(data) && data.version === ENTRY_VERSION) ids.add(String(data.requestId));
   }

@@ -292,6 +292,17 @@ test("a malformed registration is ignored, and one that cannot be had throws", (
   expect(() => register(channels, { namespace: "one-more" })).toThrow("at most 32");
 });
 
+test("after another session_start an extension may repeat its registration, but no other may take it", async () => {
+  const channels = new Channels();
+  const first = register(channels);
+  channels.sessionAnnounced();
+  expect(() => register(channels, { onEvent: () => "other code" })).toThrow("already registered");
+  const again = register(channels);
+  await session(new World(), "solo", channels);
+  await expect.poll(() => again.channel.snapshot().connected).toBe(true);
+  expect([first.events.length, again.of("connection").length]).toEqual([0, 1]);
+});
+
 test("a consumer that throws or rejects harms nobody else, and is reported once", async () => {
   const world = new World();
   const channels = new Channels();

@@ -122,9 +122,10 @@ test("a request has a result before the session, across its end, after it, and w
     confirm: () => dialog.pass().then(() => true),
   });
   const { send, results } = outboxOf(actor);
-  expect(await send()).toMatchObject({ status: "failed", code: "session_unavailable" });
-  await begin();
+  expect(await send({ version: 2 })).toMatchObject({ code: "invalid_request" });
+  // It waits for the session, and then for the person.
   void send();
+  await begin();
   await dialog.reached();
   await actor.quit();
   expect(results[1]).toMatchObject({ status: "failed", code: "session_ended" });
@@ -136,6 +137,13 @@ test("a request has a result before the session, across its end, after it, and w
   await planner.call({ action: "list" });
   expect(results).toHaveLength(3);
   expect(planner.texts).toEqual([]);
+});
+
+test("a request that waits for a session which never opens ends with the runtime", async () => {
+  const { actor } = await (await Stage.create()).load({});
+  const result = outboxOf(actor).send();
+  await actor.quit();
+  expect(await result).toMatchObject({ status: "failed", code: "session_ended" });
 });
 
 test("a message whose receipt never came is failed, and marked as uncertain", async () => {
