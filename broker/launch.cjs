@@ -3,3 +3,5 @@
 require("fs-native-extensions");
 require("tsx/cjs");
 require("./broker.ts");
+// Everything is loaded. If anything had to be compiled, this ends the compiler's thread and process.
+require("node:module").createRequire(require.resolve("tsx/cjs"))("esbuild").stop();

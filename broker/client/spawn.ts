@@ -36,8 +36,8 @@ export function brokerCommandLine(
       ELECTRON_RUN_AS_NODE: "1",
       // Keeps out any tsconfig.json that lies above the runtime directory.
       TSX_TSCONFIG_PATH: join(PACKAGE_DIR, "tsconfig.json"),
-      // Without it, a cold cache leaves a thread and a process behind for the broker's whole life.
-      ESBUILD_WORKER_THREADS: "0",
+      // With a cold cache, one compiler process for each file leaves nothing behind. On Windows that is too slow.
+      ESBUILD_WORKER_THREADS: process.platform === "win32" ? undefined : "0",
       // The broker makes no TLS connection, and Node would spend tens of milliseconds reading these.
       NODE_EXTRA_CA_CERTS: undefined,
     },
