@@ -11,7 +11,7 @@ export interface RuntimePaths {
   agentDir: string;
   dir: string;
   config: string;
-  /** A Unix socket, or on Windows a named pipe. */
+  /** Not used on Windows, where the port file names a pipe. */
   socket: string;
   portFile: string;
   pidFile: string;
@@ -37,13 +37,13 @@ export function pipePath(name: string): string {
   return `\\\\.\\pipe\\${name}`;
 }
 
-export function runtimePaths(agentDir: string, platform = process.platform): RuntimePaths {
+export function runtimePaths(agentDir: string): RuntimePaths {
   const dir = join(agentDir, RUNTIME_DIR_NAME);
   return {
     agentDir,
     dir,
     config: join(dir, "config.json"),
-    socket: platform === "win32" ? pipePath(pipeName(agentDir)) : join(dir, SOCKET_NAME),
+    socket: join(dir, SOCKET_NAME),
     portFile: join(dir, PORT_FILE_NAME),
     pidFile: join(dir, "broker.pid"),
     log: join(dir, "broker.log"),

@@ -1,12 +1,11 @@
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { dialer } from "../../broker/client/dial.ts";
 import { loadConfig } from "../../config.ts";
 import { Conversation } from "../../conversation/conversation.ts";
-import { NO_STORE } from "../../conversation-history.ts";
+import { ScriptHost } from "../../conversation/script-host.ts";
 import { systemClock } from "../../lib/clock.ts";
 import { CHECKOUT } from "../support/cache.ts";
 import { run } from "../support/processes.ts";
@@ -16,14 +15,15 @@ import { includes, until } from "../support/wait.ts";
 
 const SOURCES = /\.ts$|^(agents|broker|cli|conversation|federation|lib|log|package\.json|tsconfig\.json)$/;
 
-/** Builds a copy of the package, which leaves the checkout's own `dist/` alone. */
+/** Builds a copy of the package, which leaves `dist/` alone. It lies inside the checkout, and so finds its dependencies. */
 export async function buildCommand(
   change?: (dir: string) => void,
 ): Promise<{ dir: string; bin: string; remove(): void }> {
-  const dir = mkdtempSync(join(tmpdir(), "parley-cli-"));
+  const parent = join(CHECKOUT, ".cache", "builds");
+  mkdirSync(parent, { recursive: true });
+  const dir = mkdtempSync(join(parent, "parley-cli-"));
   for (const name of readdirSync(CHECKOUT).filter((name) => SOURCES.test(name)))
     cpSync(join(CHECKOUT, name), join(dir, name), { recursive: true });
-  symlinkSync(join(CHECKOUT, "node_modules"), join(dir, "node_modules"), "junction");
   change?.(dir);
   await run(process.execPath, [join(CHECKOUT, "scripts/build.mjs"), "cli"], { cwd: dir });
   return { dir, bin: join(dir, "dist/cli.js"), remove: () => rmSync(dir, { recursive: true }) };
@@ -122,9 +122,8 @@ export class Shell {
       config,
       clock: systemClock,
       dial: dialer(config.paths),
-      store: NO_STORE,
+      host: new ScriptHost(this.sandbox.dir("work"), { name, model: "none" }),
       identity: { id: `id-of-${name}`, endpointEpoch: name, pid: process.pid, startedAt: Date.now(), role: "session" },
-      presence: () => ({ name, cwd: this.sandbox.dir("work"), model: "none" }),
     });
     await this.json("list");
     await conversation.client.request("ping", {});

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import {
   appendFileSync,
   chmodSync,
+  cpSync,
   existsSync,
   readdirSync,
   readFileSync,
@@ -59,8 +60,10 @@ describe("doctor", () => {
   });
 
   test("names missing dependencies", async () => {
-    const { dir, shell } = await useOwnInstall();
-    rmSync(join(dir, "node_modules"));
+    const { sandbox, bin } = await useShell();
+    const dir = sandbox.dir("no dependencies");
+    cpSync(join(bin, "../.."), dir, { recursive: true });
+    const shell = new Shell(sandbox, join(dir, "dist/cli.js"));
     const cure = expect.stringContaining(`"npm install" in ${dir}`);
     expect(await troubles(shell)).toEqual({ install: cure, lock: cure });
     for (const args of ["list", "inbox --as ci", "broker restart"])

@@ -12,7 +12,7 @@ import { useSandbox } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { sides } from "./hosts.ts";
 
-const SPY = `process.on("message", () => process.send(Object.keys(require.cache).filter((file) => file.includes("/broker/links/"))));`;
+const SPY = `process.on("message", () => process.send(Object.keys(require.cache).filter((file) => /broker.links./.test(file))));`;
 
 async function startBroker(sandbox: Sandbox, extraEnv = {}) {
   const { command, args, env } = brokerCommandLine(loadConfig(sandbox.env), false);

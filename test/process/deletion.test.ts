@@ -12,7 +12,6 @@ const remove = (path: string) => rmSync(path, { recursive: true, force: true, ma
 
 /** A sender, and mail that waits for the offline session "b". */
 async function withQueuedMail(env = {}) {
-  needsPosix("a directory that can be deleted while a process works in it");
   const sandbox = await useSandbox();
   const [a, b] = [await Caller.join(sandbox, "a", { env }), await Caller.join(sandbox, "b", { env })];
   await b.conversation.close();
@@ -30,6 +29,7 @@ async function mailAfterKill(sandbox: Sandbox): Promise<string[]> {
 
 describe.each([{}, { PI_PARLEY_TRANSPORT: "tcp" }])("with %j", (env) => {
   test("a deleted runtime directory comes back with its mail, under the same broker, each time", async () => {
+    needsPosix("deleting a process's working directory");
     const { sandbox, a, paths, pid } = await withQueuedMail(env);
     for (const round of [1, 2]) {
       remove(paths.dir);
@@ -92,7 +92,7 @@ test("a broker whose whole agent directory is deleted exits, and writes no mail 
 });
 
 test("a file that cannot be put back refuses writes, and loses nothing once it can", async () => {
-  needsPosix("a directory that can be deleted while its files are open");
+  needsPosix("deleting a directory whose files are open");
   const sandbox = await useSandbox();
   const dir = sandbox.dir("state");
   const disk = new GuardedDisk(dir, () => {});

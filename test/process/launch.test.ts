@@ -16,6 +16,7 @@ const launching = (cwd: string, more: Partial<Intent> = {}): Intent => ({
   launch: { focus: true },
   ...more,
 });
+const SHOWN = { now: 0, room: Number.POSITIVE_INFINITY };
 const provider = (name: string) => ({
   name,
   presence: { extensions: [{ namespace: PROJECT_LAUNCH_NAMESPACE, ownerEligible: false }] },
@@ -43,7 +44,7 @@ test("any directory name reaches the command as plain text, bare, in quotes and 
   expect(readdirSync(root)).toEqual([]);
 
   const newcomer = await Caller.join(sandbox, "newcomer", { cwd: root });
-  expect(deliveryResult(launching(root), await sending, "a", 0).details).toMatchObject({
+  expect(deliveryResult(launching(root), await sending, SHOWN).details).toMatchObject({
     delivery: "delivered",
     openedProjectPane: true,
     projectRoot: root,
@@ -55,7 +56,7 @@ test("any directory name reaches the command as plain text, bare, in quotes and 
 test.each([
   [undefined, "work", "no launcher is set up"],
   ["exit 7", "work", "code 7"],
-  ["sh -c 'cd {root} && touch ran'", "work", "inside a quoted command"],
+  ['sh -c "cd {root} && touch ran"', "work", "inside a quoted command"],
   ["./open.sh {root}", "work", "would be a file of the project"],
   ["touch ran", "missing", "is not a directory"],
 ])("the launcher %j in %s does not start, and says why", async (projectLauncher, dir, cause) => {
@@ -63,7 +64,7 @@ test.each([
   sandbox.dir("work");
   sandbox.config({ projectLauncher });
   const intent = launching(join(sandbox.root, dir));
-  const report = deliveryResult(intent, await new Caller(sandbox, "a").conversation.deliver(intent), "a", 0);
+  const report = deliveryResult(intent, await new Caller(sandbox, "a").conversation.deliver(intent), SHOWN);
   expect(report).toMatchObject({
     text: expect.stringContaining(cause),
     details: { error: true, projectLaunch: { stage: "launch", outcome: "not-started" } },
@@ -108,6 +109,10 @@ test("the root of a drive or file system arrives as one argument", async () => {
   expect([join(directory), last]).toEqual([root, "pi"]);
 });
 
+test("on POSIX, a placeholder inside a single-quoted command is refused as well", () => {
+  expect(() => launcherCommandLine("sh -c 'cd {root} && pi'", "linux")).toThrow("inside a quoted command");
+});
+
 test("on Windows, too, the shell gets the directory only through the variable", () => {
   expect(launcherCommandLine('wt -d {root} pi "{root}\\notes"', "win32")).toBe(
     'wt -d "%PI_PARLEY_PROJECT_ROOT%" pi "%PI_PARLEY_PROJECT_ROOT%\\notes"',
@@ -142,7 +147,7 @@ test("a later stage that fails leaves the earlier ones in the result", async () 
   const world = new World();
   const [a] = await world.joinAll("a", provider("launcher"));
   const result = async (sending: ReturnType<typeof a.begin>) =>
-    deliveryResult(launching(root), await world.finish(sending), "a", 0);
+    deliveryResult(launching(root), await world.finish(sending), SHOWN);
   const stalled = { projectLaunch: { outcome: "request-accepted", stage: "registration" }, error: true };
 
   expect(await result(a.begin(launching(root)))).toMatchObject({

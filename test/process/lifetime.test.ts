@@ -1,18 +1,19 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { brokerCommandLine } from "../../broker/client/spawn.ts";
 import { readBuild } from "../../broker/process/source-snapshot.ts";
 import { loadConfig } from "../../config.ts";
 import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { Caller } from "../support/client.ts";
-import { until, useSandbox } from "../support/index.ts";
+import { needsPosix, until, useSandbox } from "../support/index.ts";
 import { run } from "../support/processes.ts";
 
-const TSX = join(PACKAGE_DIR, "node_modules/tsx/dist/loader.mjs");
+const TSX = pathToFileURL(join(PACKAGE_DIR, "node_modules/tsx/dist/loader.mjs")).href;
 const BROKER = join(PACKAGE_DIR, "broker/launch.cjs");
 
-test("100 connections at once start one broker, in one process, with private files", async () => {
+test("100 connections at once start one broker, in one process", async () => {
   const sandbox = await useSandbox();
   const callers = await Promise.all(Array.from({ length: 100 }, (_, index) => Caller.join(sandbox, `c${index}`)));
   expect(await callers[0].list()).toHaveLength(100);
@@ -23,7 +24,12 @@ test("100 connections at once start one broker, in one process, with private fil
     instanceId: expect.any(String),
     ...readBuild(),
   });
+});
 
+test("the broker's files are private", async () => {
+  needsPosix("file modes");
+  const sandbox = await useSandbox();
+  await Caller.join(sandbox, "a");
   const files = readdirSync(sandbox.runtimeDir, { recursive: true, encoding: "utf8" });
   expect(files).toEqual(
     expect.arrayContaining([
@@ -73,6 +79,7 @@ test("a broker that nobody registers with exits, and leaves only its locks", asy
 });
 
 test("two long agent directories that differ only at the end get a broker each, and nothing outside them", async () => {
+  needsPosix("Unix sockets");
   const sandbox = await useSandbox();
   const stem = join(sandbox.dir("long"), "d").padEnd(149, "d");
   const [one, two] = await Promise.all(
@@ -87,6 +94,7 @@ test("two long agent directories that differ only at the end get a broker each, 
 });
 
 test("after a kill, and a first restart that fails, everyone rejoins with no duplicate rows", async () => {
+  needsPosix("sh");
   const sandbox = await useSandbox();
   const failOnce = join(sandbox.root, "fail-once");
   sandbox.config({
@@ -132,7 +140,10 @@ test("SIGTERM stops the broker cleanly, and a waiting ask carries on under the n
 
 test.each([
   [{ brokerCommand: "no-such-program" }, /no-such-program.*brokerCommand in .*config.json/],
-  [{ brokerCommand: "sh", brokerArgs: ["-c", "echo out of cheese >&2; exit 1"] }, /could not start\. out of cheese/],
+  [
+    { brokerCommand: process.execPath, brokerArgs: ["-e", "console.error('out of cheese'); process.exit(1)"] },
+    /could not start\. out of cheese/,
+  ],
 ])("a start that fails says why: %j", async (config, cause) => {
   const sandbox = await useSandbox();
   sandbox.config(config);

@@ -3,7 +3,7 @@ import { homedir, tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { cacheDir, NO_AGENTS_DIR } from "./cache.ts";
 import { findHost } from "./hosts.ts";
-import { endProcesses, type Process, processesMarked } from "./processes.ts";
+import { endProcesses, type Process, processesMarked, trackingEnv } from "./processes.ts";
 import { until } from "./wait.ts";
 
 const MARK = "PARLEY_TEST_RUN";
@@ -17,7 +17,11 @@ export default async function setup(): Promise<() => Promise<void>> {
     if (/^(PI_|CLAUDE|CODEX|OPENCODE|ANTHROPIC_|XDG_)/.test(name)) delete process.env[name];
   }
   process.env.npm_config_userconfig ??= join(homedir(), ".npmrc"); // It may name a mirror.
-  Object.assign(process.env, { HOME: home, USERPROFILE: home, npm_config_cache: cacheDir("npm"), [MARK]: home });
+  Object.assign(
+    process.env,
+    { HOME: home, USERPROFILE: home, npm_config_cache: cacheDir("npm"), [MARK]: home },
+    trackingEnv(),
+  );
   hideAgents(join(home, NO_AGENTS_DIR));
 
   const brokers = (): Process[] =>

@@ -1,13 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { CHECKOUT, cacheDir, NO_AGENTS_DIR } from "./cache.ts";
 import { findHost, type Host } from "./hosts.ts";
 import { ModelServer, ScriptedModel, type Step } from "./model.ts";
-import { endProcesses, type Process, processesMarked } from "./processes.ts";
+import { endProcesses, type Process, processesMarked, trackingEnv } from "./processes.ts";
 import { Pi } from "./rpc.ts";
 import { type Size, Terminal } from "./terminal.ts";
 import { PATIENCE_MS, until } from "./wait.ts";
@@ -16,7 +17,8 @@ const MARK = "PARLEY_TEST_SANDBOX";
 const MODEL_ID = "scripted";
 
 // Only these are inherited, so no Pi under test sees the developer's own settings or API keys.
-const INHERITED = /^(PARLEY_TEST_RUN|LANG|LC_\w+|USER|LOGNAME|SHELL|TZ)$/;
+const INHERITED =
+  /^(PARLEY_TEST_RUN|LANG|LC_\w+|USER|LOGNAME|SHELL|TZ|SystemRoot|SystemDrive|windir|ComSpec|PATHEXT)$/i;
 
 export interface PiOptions {
   name?: string;
@@ -88,6 +90,7 @@ export class Sandbox {
 
   private constructor(host: Host) {
     this.host = host;
+    const temp = cacheDir("tmp"); // Shared, because Pi and tsx keep their compiled TypeScript there.
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
       [MARK]: this.root,
@@ -95,7 +98,9 @@ export class Sandbox {
         delimiter,
       ),
       HOME: this.dir("home"),
-      TMPDIR: cacheDir("tmp"), // Shared, because Pi and tsx keep their compiled TypeScript there.
+      TMPDIR: temp,
+      ...(process.platform === "win32" ? { USERPROFILE: this.dir("home"), TEMP: temp, TMP: temp } : {}),
+      ...trackingEnv(),
       PI_CODING_AGENT_DIR: this.agentDir,
       PI_OFFLINE: "1",
       PI_SKIP_VERSION_CHECK: "1",
@@ -205,9 +210,19 @@ export class Sandbox {
 
   /** Ends every process and removes the files. Throws whatever a model's script threw. */
   async close(): Promise<void> {
-    await endProcesses(() => this.processes());
-    this.#server.close();
-    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+    let failure: unknown;
+    // On Windows, a process that is still starting is not listed yet, and keeps its directory from being removed.
+    const endAndRemove = async (): Promise<boolean> => {
+      await endProcesses(() => this.processes());
+      return rm(this.root, { recursive: true, force: true }).then(
+        () => true,
+        (error) => {
+          failure = error;
+          return false;
+        },
+      );
+    };
+    await until(endAndRemove, () => `the sandbox to be removed: ${failure}`).finally(() => this.#server.close());
     if (this.#server.errors.length > 0) throw this.#server.errors[0];
   }
 
