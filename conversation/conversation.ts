@@ -297,12 +297,12 @@ export class Conversation {
     else this.hasYielded ||= this.waits.endAll({ end: "yielded", to: "person" });
     if (state.phase === "running" || state.phase === "steerable") this.questions.reportRunning(state);
 
-    const { model } = this.host.details();
+    const { model = "" } = this.host.details();
     if (this.model !== undefined && model !== this.model && state.lastResponse?.end !== "aborted") {
       this.inbox.rearm();
       this.questions.retry();
     }
-    this.model = model ?? "";
+    this.model = model;
   }
 
   private connectionChanged(): void {

@@ -100,7 +100,9 @@ export class ParleyTool {
     const senderIdentity = nameWhenSent ?? presence.name;
     const isNews = told.sender !== senderIdentity && report.outcomes.some(({ delivery }) => delivery !== "failed");
     if (isNews) told.sender = senderIdentity;
-    const text = isNews ? `${result.text}\nSent as ${JSON.stringify(senderIdentity)}.` : result.text;
+    const text = isNews
+      ? `${result.text}${result.text.includes("\n") ? "\n" : " "}Sent as ${JSON.stringify(senderIdentity)}.`
+      : result.text;
     return this.counted({ ...result, text, details: { ...result.details, senderIdentity } });
   }
 

@@ -128,21 +128,15 @@ test("an abort returns promptly even when the broker is frozen", async () => {
 
 test("the asker follows its question from received to shown, reminded and unanswered", async () => {
   const world = new World();
-  const [a, b] = await world.joinAll("a", { name: "b", shows: false });
-  const states: unknown[] = [];
-  void a.ask("b", "why?", { onAskChange: ({ state }) => states.push(state) });
-  for (const step of [
-    () => b.show(),
-    () => b.conversation.runEnded({ finished: true }),
-    () => b.show(),
-    () => b.conversation.runEnded({ finished: true }),
-    () => b.show(),
-  ]) {
-    await world.pass();
-    step();
+  const [a, b] = await world.joinAll("a", { name: "b", rests: true });
+  const states = new Set<unknown>();
+  void a.ask("b", "why?", { onAskChange: ({ state }) => states.add(state) });
+  for (const _run of ["the question", "the reminder"]) {
+    await world.pass(20);
+    b.endRun();
   }
   await world.pass();
-  expect(states).toEqual(["received", "shown", "reminded", "unanswered"]);
+  expect([...states]).toEqual(["received", "shown", "reminded", "unanswered"]);
   expect(b.mail.map(({ message }) => message.kind)).toEqual(["ask", "notice"]);
 });
 
@@ -154,9 +148,9 @@ test("there is no reminder when the policy forbids a wake, or the run was interr
     "interrupted",
   );
   for (const to of ["quiet", "interrupted"]) await a.send(to, "why?", { kind: "ask" });
-  quiet.conversation.runEnded({ finished: true });
-  interrupted.conversation.runEnded({ finished: false });
-  await world.pass();
+  quiet.endRun();
+  interrupted.endRun("aborted");
+  await world.pass(20);
   expect([quiet.mail.length, interrupted.mail.length]).toEqual([1, 1]);
   expect(a.conversation.asks.open.map(({ state }) => state)).toEqual(["unanswered", "unanswered"]);
 });

@@ -178,6 +178,8 @@ test("two models that always thank each other come to rest, keep the mail, and t
 
 test("courtesies that cross cannot keep one run going for ever", async () => {
   const { pi, peer } = await piAndPeer({ config: { courtesyLimit: 3 } });
+  // The peer stands for a model that does no work either.
+  peer.conversation.inbox.onArrival.listen((incoming) => peer.conversation.loopGuard.promptedBy([incoming]));
   pi.model.otherwise = async ({ news }) => {
     if (!news.includes("> Thanks")) return "ok";
     await peer.send("pi", "Thanks again.");
@@ -185,8 +187,9 @@ test("courtesies that cross cannot keep one run going for ever", async () => {
   };
   await peer.send("pi", "Thanks.");
   await pi.event(({ method }) => method === "notify");
-  await until(() => pi.mail().length === 4);
-  expect([peer.mail.length, pi.model.requests.length]).toEqual([3, 4]);
+  // Notes that cross make two chains, and each has three rounds.
+  await until(() => pi.mail().length === 7);
+  expect([peer.mail.length, pi.model.requests.length]).toEqual([6, 7]);
 });
 
 test("a tool that blocks the event loop past the liveness timeout loses nothing", async () => {

@@ -39,7 +39,7 @@ test("in a ring, the session that waited first is shown the question that it owe
 test("a model that answers in plain text is reminded once, even across a reload", async () => {
   const { pi, peer } = await piAndPeer();
   const states: unknown[] = [];
-  const asking = peer.ask("pi", "Which port?", { onAskChange: ({ state }) => states.push(state) });
+  const asking = peer.ask("pi", "Which port?", { patient: true, onAskChange: ({ state }) => states.push(state) });
   await until(() => states.includes("unanswered"));
   expect(pi.model.requests.map(({ news }) => news)).toEqual([
     expect.stringContaining("> Which port?"),
@@ -56,7 +56,7 @@ test("a model that answers in plain text is reminded once, even across a reload"
 
 test("an asker hears promptly when the asked session quits", async () => {
   const { pi, peer } = await piAndPeer();
-  const asking = peer.ask("pi", "Which port?");
+  const asking = peer.ask("pi", "Which port?", { patient: true });
   await pi.received("Which port?");
   await pi.quit();
   expect((await asking).wait?.end).toBe("away");

@@ -8,7 +8,7 @@ import { piAndPeer, timesShown } from "../support/pair.ts";
 
 const isShown = ({ type, message }) => type === "message_end" && message.role === "custom";
 
-test("with --no-session, mail is let go once it is shown, and a reload does not repeat it", async () => {
+test("with --no-session, mail is let go once it is read, and a reload does not repeat it", async () => {
   const { pi, peer } = await piAndPeer({ args: ["--no-session"] });
   await peer.send("pi", "fleeting");
   await pi.model.saw("> fleeting");
@@ -34,22 +34,26 @@ test.each(["kill", "quit"] as const)("mail that Pi could not write to its file o
 
   const resumed = await sandbox.pi({ session: file });
   await resumed.received("unwritten");
+  await resumed.prompt("Anything?");
   await until(async () => (await peer.heldFor("pi")) === 0);
   expect(resumed.mail()).toHaveLength(1);
 });
 
-test("a new session that quits before it has a file lets go of what it has shown", async () => {
-  const sandbox = await useSandbox();
-  sandbox.config({ inboundTrigger: "never" });
-  const peer = await Caller.join(sandbox, "peer");
-  const pi = await sandbox.pi("new");
-  await peer.sees("new");
-  await peer.send("new", "early");
-  await pi.event(isShown);
-  expect(await peer.heldFor("new")).toBe(1);
-  await pi.quit();
-  expect(await peer.heldFor("new")).toBe(0);
-});
+test.each(["quit", "SIGTERM", "SIGHUP"] as const)(
+  "a new session that ends by %s before it has a file leaves its mail held",
+  async (how) => {
+    const sandbox = await useSandbox();
+    sandbox.config({ inboundTrigger: "never" });
+    const peer = await Caller.join(sandbox, "peer");
+    const pi = await sandbox.pi("new");
+    await peer.sees("new");
+    await peer.send("new", "early");
+    await pi.event(isShown);
+    expect(await peer.heldFor("new")).toBe(1);
+    await (how === "quit" ? pi.quit() : pi.kill(how));
+    expect(await peer.heldFor("new")).toBe(1);
+  },
+);
 
 test("a session that has no model shows a question once, and its asker learns that nobody is answering", async () => {
   const sandbox = await useSandbox();
@@ -59,7 +63,7 @@ test("a session that has no model shows a question once, and its asker learns th
   await peer.sees("pi");
   await peer.send("pi", "Anybody there?", { kind: "ask" });
   await pi.event(isShown);
-  await until(() => peer.conversation.asks.open[0]?.state === "unanswered");
+  await until(() => peer.conversation.asks.open[0]?.cause === "no_model");
   const { messages } = await pi.rpc("get_messages");
   expect(JSON.stringify(messages).split("> Anybody there?")).toHaveLength(2);
   expect(await pi.quit()).toBe(0);
