@@ -1,6 +1,5 @@
 /** Who said what to whom, read from the participants' own histories. It needs no broker, and stores nothing. */
 import { closeSync, openSync, type Stats, statSync } from "node:fs";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RuntimePaths } from "../broker/process/paths.ts";
 import { putBounded } from "../lib/bounded-map.ts";
 import { type JsonObject, parseObject } from "../lib/json.ts";
@@ -12,9 +11,8 @@ import { type LinePosition, LineReader, linesWith, readLineAt } from "./json-lin
 import { MessageIndex } from "./message-index.ts";
 import { type HistoryParser, PiSessionParser, type RecordedScope, UNKNOWN_SCOPE } from "./pi-session.ts";
 import { sessionFiles } from "./session-dirs.ts";
+import { TimeSlice } from "./time-slice.ts";
 
-/** Reading gives way this often, so that a terminal keeps drawing. */
-const SLICE_MS = 15;
 /** A batch of mail is one line, and its messages are read one after another. */
 const CACHED_LINES = 8;
 /** A call is stored before the message that it sends, by as long as its consent dialog is open. */
@@ -52,16 +50,14 @@ export class Log {
   /** Reads what has been appended since the last call, which must have ended. Says whether anything was new. */
   async refresh(signal?: AbortSignal): Promise<boolean> {
     let isChanged = false;
-    let sliceStart = performance.now();
+    const slice = new TimeSlice();
     for (const path of sessionFiles(this.options.paths)) {
       try {
         this.problems.delete(path);
         for (const facts of this.readFile(path)) {
           isChanged ||= facts > 0;
-          if (performance.now() - sliceStart < SLICE_MS) continue;
-          await nextTurn();
+          if (slice.isOver) await slice.next();
           if (signal?.aborted) return isChanged;
-          sliceStart = performance.now();
         }
       } catch (error) {
         this.problems.set(path, errorText(error));

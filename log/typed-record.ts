@@ -12,14 +12,17 @@ export interface TypedMessage {
   copies: { to: Party; messageId: string }[];
   /** The question that it answers. */
   answers?: string;
+  /** False for the argument of a command, which an extension or an RPC client can submit too. */
+  isTyped: boolean;
 }
 
-export function typedRecordText({ text, copies, answers }: TypedMessage): string {
+export function typedRecordText({ text, copies, answers, isTyped }: TypedMessage): string {
   const action = answers === undefined ? "wrote to" : `answered question ${answers} from`;
   const names = copies.map(({ to }) => quoteName(to)).join(", ");
   const ids = copies.map(({ messageId }) => messageId).join(" ");
   const start = text.length > MAX_RECORDED ? `${cut(text, MAX_RECORDED)}…` : text;
-  return `your user ${action} ${names} directly, in message ${ids}:\n${quoted(start)}`;
+  const author = isTyped ? "your user" : "a /parley command in this session";
+  return `${author} ${action} ${names} directly, in message ${ids}:\n${quoted(start)}`;
 }
 
 /** Undefined for any other message. */

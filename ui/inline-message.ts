@@ -1,5 +1,7 @@
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
 import type { Component } from "@mariozechner/pi-tui";
+import { isFromPerson, partyText, remarksOn } from "../log/text.ts";
+import { readTypedRecord } from "../log/typed-record.ts";
 import type { Attachment, Incoming, MessageKind } from "../types.ts";
 import {
   clip,
@@ -13,23 +15,31 @@ import {
   label,
   MAX_SHOWN,
   markdown,
-  nameOf,
   plain,
   view,
 } from "./lines.ts";
 
-/** What is shown while collapsed. */
+/** How many of each are shown while collapsed. */
 const BODY_LINES = 8;
 const MESSAGES = 8;
 const ATTACHMENTS = 3;
 
-const KINDS: Record<MessageKind, [words: string, colour: ThemeColor]> = {
-  note: ["note from", "customMessageLabel"],
-  ask: ["question from", "warning"],
-  answer: ["answer from", "success"],
-  withdrawal: ["withdrawn by", "muted"],
-  expiry: ["expired message to", "error"],
-  notice: ["parley notice about", "muted"],
+const KIND_WORDS: Record<MessageKind, string> = {
+  note: "note from",
+  ask: "question from",
+  answer: "answer from",
+  withdrawal: "withdrawn by",
+  expiry: "expired message to",
+  notice: "parley notice about",
+};
+
+export const KIND_COLOURS: Record<MessageKind, ThemeColor> = {
+  note: "customMessageLabel",
+  ask: "warning",
+  answer: "success",
+  withdrawal: "muted",
+  expiry: "error",
+  notice: "muted",
 };
 
 export interface InlineOptions {
@@ -59,26 +69,25 @@ function messageLines(incoming: Incoming, { invitesReply, previewOf }: InlineOpt
   const { theme, width, expanded } = fold;
   const { message, peerCompaction } = incoming;
   const { kind, replyTo, supersedes, retryOf } = message;
-  const isOwn = kind === "notice" && message.provenance?.type === "person";
-  const [words, colour] = isOwn ? [replyTo ? "you answered" : "you wrote to", "accent" as const] : KINDS[kind];
+  const typed = readTypedRecord(message);
   const aside = (text: string | false | undefined, tone: ThemeColor = "muted"): string[] =>
     text ? plain(text, width).map((line) => theme.fg(tone, line)) : [];
   const thread = (relation: string, id: string | undefined): string[] =>
     id === undefined ? [] : [theme.fg("muted", clip(`↳ ${relation} ${label(previewOf(id) ?? id)}`, width))];
 
-  const heading = dotted([
-    `${theme.fg(colour, words)} ${theme.bold(nameOf(incoming.from))}`,
-    ...[!isOwn && author(incoming), message.broadcast && "to everyone"].map((fact) => fact && theme.fg("muted", fact)),
-  ]);
-  // The record of what the person sent is a line for the model, and then their words in quotation.
-  const text = isOwn ? message.content.text.replace(/^.*\n/, "").replace(/^> /gm, "") : message.content.text;
-  const isParleys = !isOwn && (kind === "notice" || kind === "expiry");
+  const isParleys = !typed && (kind === "notice" || kind === "expiry");
+  // A notice's first line is parley's, and any others quote a message.
+  const [sentence = "", ...quotation] = message.content.text.split("\n");
+  const unquoted = quotation.map((line) => line.replace(/^> /, "")).join("\n");
+  const body = isParleys
+    ? [...aside(label(sentence, 1000)), ...folded(unquoted, markdown, BODY_LINES, fold)]
+    : bodyLines(incoming, fold, typed?.text);
   return [
-    heading,
+    typed ? typedHeading(incoming, typed.messageIds.length, theme) : mailHeading(incoming, theme),
     ...thread(kind === "withdrawal" || kind === "expiry" ? "was:" : "re:", replyTo),
     ...thread("replaces:", supersedes),
     ...thread("retry of:", retryOf),
-    ...(isParleys ? aside(label(text, 1000)) : kind === "withdrawal" ? [] : bodyLines(incoming, fold, text)),
+    ...(kind === "withdrawal" ? [] : body),
     ...aside(incoming.possibleRepeat && "An earlier session may have seen this."),
     ...aside(peerCompaction && compactionText(peerCompaction), "warning"),
     ...aside(kind === "ask" && invitesReply(message.id) && "The agent can reply, or you can with alt+m."),
@@ -104,9 +113,18 @@ export function attachmentLines(attachments: Attachment[], fold: Fold): string[]
   return more > 0 ? [...lines, expandHint(theme, counted(more, "more attachment"))] : lines;
 }
 
-export function author({ message: { provenance } }: Incoming): string | undefined {
-  if (provenance?.type === "extension_outbox") return `sent by the extension ${label(provenance.extensionName)}`;
-  return provenance && { person: "typed by a person", script: "sent by a script", relay: "relayed" }[provenance.type];
+/** The kind of a message, who sent it, and how. */
+export function mailHeading(incoming: Incoming, theme: Theme): string {
+  const { kind } = incoming.message;
+  const sender = isFromPerson(incoming) ? "you" : partyText(incoming.from);
+  const remarks = remarksOn(incoming).map((remark) => theme.fg(remark === "interrupt" ? "error" : "muted", remark));
+  return dotted([`${theme.fg(KIND_COLOURS[kind], KIND_WORDS[kind])} ${theme.bold(sender)}`, ...remarks]);
+}
+
+/** Heads the record of what the person sent from this session. Its `from` is the first recipient. */
+function typedHeading({ from, message }: Incoming, recipients: number, theme: Theme): string {
+  const others = recipients > 1 ? ` and ${counted(recipients - 1, "other")}` : "";
+  return `${theme.fg("accent", message.replyTo ? "you answered" : "you wrote to")} ${theme.bold(partyText(from))}${others}`;
 }
 
 function particulars({ from, message }: Incoming): string {

@@ -1,17 +1,17 @@
-/** Turning any text into lines that fit. A line wider than the terminal makes Pi exit, and so does a throw. */
+/** Turns any text into lines that fit. Pi exits if a line is wider than the terminal, or if drawing throws. */
 import { getMarkdownTheme, keyHint, type Theme } from "@mariozechner/pi-coding-agent";
 import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
 import { hasCompacted } from "../conversation/text/peer-text.ts";
 import { cut, errorText, inert, oneLine } from "../lib/text.ts";
-import type { Party, PeerCompaction } from "../types.ts";
+import type { PeerCompaction } from "../types.ts";
 
 /** The most text that one entry of the transcript shows when expanded. */
 export const MAX_SHOWN = 100_000;
 const MAX_MARKDOWN = 12_000;
 const MIN_MARKDOWN_WIDTH = 24;
 /**
- * Marks, and how many of each Markdown can take. Parsing and layout grow with their square, their cube or worse,
- * and Pi is frozen meanwhile: 3,000 unclosed links take a minute. A text with more is shown as it was written.
+ * A text with more of these marks than their limit is shown as plain text. Markdown's cost grows with the square of
+ * their number or worse, and Pi is frozen meanwhile: 3,000 unclosed links take a minute.
  */
 const COSTLY_MARKS: [marks: RegExp, atMost: number][] = [
   [/[*~]|\b_/g, 600],
@@ -21,7 +21,7 @@ const COSTLY_MARKS: [marks: RegExp, atMost: number][] = [
   [/^(?:[ \t\d.)*+-]*>){5}|^[ \t\d.)*+-]{12,}>/gm, 0],
   [/^(?: {24,}|\t{8,}|(?:[ \t>]*(?:[*+-]|\d+[.)])[ \t]){8})(?:[*+-]|\d+[.)])[ \t]/gm, 0],
 ];
-/** Measuring a line takes time in the square of its length. */
+/** Long lines are wrapped in pieces, because measuring one takes time in the square of its length. */
 const LINE_PIECES = /[^\n]{1,2000}/gu;
 const RESET = "\x1b[0m";
 /** Ends every style but the background. */
@@ -31,7 +31,7 @@ const PLAIN = "\x1b[22;23;24;27;29;39m";
 const STYLE = /\x1b\[[\d;]*m/g;
 const ONE_COLUMN_EACH = /^[ -~À-ſ·…↑→↓↳✓✗○─│╭╮╰╯]*$/;
 
-/** Pi splits every styled line into graphemes to measure it, which costs more than the rest of drawing it. */
+/** Skips Pi's `visibleWidth` for simple text. It splits a line into graphemes, which costs more than drawing it. */
 export function widthOf(line: string): number {
   const bare = line.replace(STYLE, "");
   return ONE_COLUMN_EACH.test(bare) ? bare.length : visibleWidth(line);
@@ -45,7 +45,7 @@ export function clip(line: string, width: number): string {
   return clipped;
 }
 
-/** Without the reset that Pi ends it with, which would end the background too. */
+/** Drops the reset that Pi adds to a cut line, because it would end the background too. */
 function startOf(line: string, width: number): string {
   const start = truncateToWidth(line, width, "");
   return start.endsWith(RESET) ? start.slice(0, -RESET.length) : start;
@@ -57,14 +57,9 @@ export function fill(line: string, width: number): string {
   return clipped + " ".repeat(Math.max(0, width - widthOf(clipped)));
 }
 
-/** Anybody's text as part of one line. */
+/** Untrusted text, made safe for part of one line. */
 export function label(text: string, maxLength = 200): string {
   return cut(oneLine(text.slice(0, 4 * maxLength)), maxLength);
-}
-
-export function nameOf({ id, name, federation }: Pick<Party, "id" | "name" | "federation">): string {
-  const origin = federation && ` on ${label(federation.originLabel ?? federation.remoteScopeAlias)}`;
-  return label(name ?? id) + (origin ?? "");
 }
 
 export function dotted(parts: (string | false | undefined)[]): string {
@@ -79,7 +74,7 @@ export function compactionText(notice: PeerCompaction): string {
   return hasCompacted(label(notice.peerName ?? notice.peerSessionId), notice);
 }
 
-/** Anybody's text, wrapped. */
+/** Untrusted text, made safe and wrapped. */
 export function plain(text: string, width: number): string[] {
   return inert(text)
     .replaceAll("\t", "   ")
@@ -128,7 +123,7 @@ export function expandHint(theme: Theme, what: string): string {
   return `${theme.fg("muted", `… ${what},`)} ${keyHint("app.tools.expand", "to expand")}`;
 }
 
-/** Pi asks every entry of the transcript for its lines at every redraw, so they are kept until width or `state` changes. */
+/** Caches the lines until the width or `state` changes, because Pi renders every entry at every redraw. */
 export function view(draw: (width: number) => string[], state?: () => number): Component {
   let kept: { width: number; state?: number; lines: string[] } | undefined;
   return {
@@ -143,6 +138,7 @@ export function view(draw: (width: number) => string[], state?: () => number): C
   };
 }
 
+/** Cuts every line to the width, and shows an error in place of throwing it. */
 export function fitted(width: number, draw: (width: number) => string[]): string[] {
   try {
     return draw(width).map((line) => clip(line, width));

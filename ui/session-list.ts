@@ -1,93 +1,79 @@
-import { homedir } from "node:os";
-import { sep } from "node:path";
 import type { ThemeColor } from "@mariozechner/pi-coding-agent";
-import { fuzzyFilter, getKeybindings, Input, visibleWidth } from "@mariozechner/pi-tui";
+import { fuzzyFilter, getKeybindings, Input, matchesKey } from "@mariozechner/pi-tui";
+import { LIMITS } from "../broker/protocol/limits.ts";
 import { nameKey } from "../broker/protocol/names.ts";
-import { remoteLabel } from "../conversation/text/overview-text.ts";
-import type { Incoming, Party, SessionInfo } from "../types.ts";
-import { frame, hints, keyFor, type Screen, spread } from "./frame.ts";
-import { clip, counted, dotted, fill, label, plain } from "./lines.ts";
+import { filterLine, frame, type Hint, hints, KEYS, keyFor, type Screen } from "./frame.ts";
+import { dotted, label, plain } from "./lines.ts";
+import type { Peer } from "./peer.ts";
+import {
+  type Item,
+  itemsOf,
+  type RosterView,
+  SECTIONS,
+  type SearchText,
+  searchText,
+  sectionOf,
+} from "./picker-items.ts";
+import { rowHeight, rowLines } from "./picker-rows.ts";
 
 const MAX_VISIBLE = 10;
-/** The frame, the filter, the hints and the space around them. */
-const OTHER_LINES = 8;
-/** From this width a session's focus shares a line with its directory. */
-const WIDE = 88;
+/** The frame, the filter and the space around the list. */
+const OTHER_LINES = 7;
 const ALONE =
   "No other session is here.\nStart pi in another terminal, and it will appear in this list. Name it there with /alias.";
 
-/** A session of the roster, or the sender of an open question who is not in it. */
-export type Peer = Party & Partial<SessionInfo>;
-
-export interface RosterView {
-  selfId: string;
-  /** Undefined until the broker has answered. */
-  sessions: ReadonlyMap<string, SessionInfo> | undefined;
-  /** The questions that this session has not answered. */
-  questions: Incoming[];
-  /** Why the list is missing, or may be out of date. */
-  problem?: string;
+export interface PickerActions {
+  choose(item: Item): void;
+  writeTo(recipients: Peer[] | "everyone"): void;
+  showLog(): void;
+  close(): void;
 }
 
-interface Row {
-  peer: Peer;
-  questions: number;
-  /** Questions first, then this session's directory. */
-  rank: number;
-}
-
-/** The picker. */
+/** The picker: what needs the person, the sessions, and the open questions among them. */
 export class SessionList {
   private readonly filter = new Input();
-  private company: RosterView = { selfId: "", sessions: undefined, questions: [] };
-  private rows: Row[] = [];
-  private matches: Row[] = [];
+  private view: RosterView = { selfId: "", sessions: undefined, questions: [] };
+  private items: Item[] = [];
+  private matches: Item[] = [];
   private index = 0;
   private top = 0;
   private pageSize = 1;
-  private readonly searchable = new WeakMap<Peer, { name: string; all: string }>();
+  /** The recipients chosen so far, by ID. One that leaves stays chosen, and its receipt says what happened. */
+  private readonly marked = new Map<string, Peer>();
+  private readonly searchTexts = new WeakMap<object, SearchText>();
 
   constructor(
     private readonly screen: Screen,
-    private readonly actions: { choose(peer: Peer): void; close(): void },
+    private readonly actions: PickerActions,
   ) {
     this.filter.focused = true;
   }
 
-  /** The selection stays on its session, wherever that moves. */
-  update(company: RosterView): void {
-    const { selfId, sessions, questions } = company;
-    const selected = this.matches[this.index]?.peer.id;
-    const here = sessions?.get(selfId)?.cwd;
-    const rows = new Map<string, Row>();
-    for (const peer of sessions?.values() ?? [])
-      if (peer.id !== selfId)
-        rows.set(peer.id, { peer, questions: 0, rank: peer.federation ? 3 : peer.cwd === here ? 1 : 2 });
-    for (const { from } of questions) {
-      const row = rows.get(from.id);
-      rows.set(from.id, { peer: row?.peer ?? from, questions: (row?.questions ?? 0) + 1, rank: 0 });
-    }
-    const { compare } = new Intl.Collator("en", { numeric: true });
-    this.company = company;
-    this.rows = [...rows.values()].sort(
-      (a, b) => a.rank - b.rank || compare(this.textOf(a).name, this.textOf(b).name) || compare(a.peer.id, b.peer.id),
-    );
+  /** The selection stays on its item, wherever that moves. */
+  update(view: RosterView): void {
+    const selected = this.matches[this.index]?.key;
+    this.view = view;
+    this.items = itemsOf(view);
     this.matches = this.matching();
-    const moved = this.matches.findIndex(({ peer }) => peer.id === selected);
+    const moved = this.matches.findIndex(({ key }) => key === selected);
     this.select(moved < 0 ? this.index : moved);
   }
 
   handleInput(data: string): void {
     const keys = getKeybindings();
     const count = this.matches.length;
+    const item = this.matches[this.index];
     if (keys.matches(data, "tui.select.cancel")) this.actions.close();
     else if (keys.matches(data, "tui.select.up")) this.select(this.index === 0 ? count - 1 : this.index - 1);
     else if (keys.matches(data, "tui.select.down")) this.select(this.index === count - 1 ? 0 : this.index + 1);
     else if (keys.matches(data, "tui.select.pageUp")) this.select(this.index - this.pageSize);
     else if (keys.matches(data, "tui.select.pageDown")) this.select(this.index + this.pageSize);
+    else if (keys.matches(data, "tui.input.tab")) this.toggleMark(item);
+    else if (matchesKey(data, KEYS.everyone)) this.actions.writeTo("everyone");
+    else if (matchesKey(data, KEYS.log)) this.actions.showLog();
     else if (keys.matches(data, "tui.select.confirm")) {
-      const row = this.matches[this.index];
-      if (row) this.actions.choose(row.peer);
+      if (this.writesToMarked) this.actions.writeTo([...this.marked.values()]);
+      else if (item) this.actions.choose(item);
     } else {
       const before = this.filter.getValue();
       this.filter.handleInput(data);
@@ -99,121 +85,104 @@ export class SessionList {
 
   render(width: number): string[] {
     const { theme } = this.screen;
-    const { sessions, selfId, problem } = this.company;
+    const { sessions, selfId, problem } = this.view;
     const self = sessions?.get(selfId);
     const title = dotted([theme.bold("parley"), self && theme.fg("muted", `you are ${label(self.name ?? self.id)}`)]);
     return frame(theme, title, width, (inner) => {
       const say = (colour: ThemeColor, text: string): string[] =>
         plain(text, inner).map((line) => theme.fg(colour, line));
       const warning = problem ? say("warning", label(problem, 400)) : [];
-      const close: [string, string] = [keyFor("tui.select.cancel"), "close"];
-      if (this.rows.length === 0 && this.filter.getValue() === "") {
+      const always: Hint[] = [
+        [KEYS.log, "log"],
+        [keyFor("tui.select.cancel"), "close"],
+      ];
+      if (this.items.length === 0 && this.filter.getValue() === "") {
         const reason = problem ? warning : sessions ? say("text", ALONE) : say("muted", "Looking for sessions…");
-        return ["", ...reason, "", hints(theme, [close])];
+        return ["", ...reason, "", ...hints(theme, always, inner)];
       }
-      const list = this.visible(inner, warning.length).flatMap((row) => this.rowLines(row, inner));
-      const keys = hints(theme, [["↑↓", "move"], [keyFor("tui.select.confirm"), "write"], close]);
       const position = this.matches.length > 0 ? `${this.index + 1}/${this.matches.length}` : "";
-      const [typed = ""] = this.filter.render(inner);
+      const below = [...warning, ...hints(theme, [...this.itemHints(), ...always], inner, position)];
+      const list = this.listLines(inner, below.length);
       return [
-        this.filter.getValue() === "" ? `${typed.trimEnd()}${theme.fg("dim", "type to filter")}` : typed,
+        filterLine(theme, this.filter, inner),
         "",
         ...(list.length > 0 ? list : say("muted", "No session matches.")),
         "",
-        ...warning,
-        spread(keys, theme.fg("muted", position), inner),
+        ...below,
       ];
     });
+  }
+
+  /** Enter on anything but a session still opens that item. */
+  private get writesToMarked(): boolean {
+    return this.marked.size > 0 && (this.matches[this.index]?.type ?? "session") === "session";
+  }
+
+  private itemHints(): Hint[] {
+    const item = this.matches[this.index];
+    const opens = item?.type === "mail" ? (item.mail.kind === "ask" ? "answer" : "read") : "write";
+    return [
+      ["↑↓", "move"],
+      [keyFor("tui.select.confirm"), this.writesToMarked ? `write to ${this.marked.size}` : opens],
+      [keyFor("tui.input.tab"), "mark"],
+      [KEYS.everyone, "everyone"],
+    ];
+  }
+
+  private toggleMark(item: Item | undefined): void {
+    if (item?.type !== "session") return;
+    if (!this.marked.delete(item.peer.id) && this.marked.size < LIMITS.targets)
+      this.marked.set(item.peer.id, item.peer);
+    this.select(this.index + 1);
   }
 
   private select(index: number): void {
     this.index = Math.max(0, Math.min(index, this.matches.length - 1));
   }
 
-  private visible(width: number, linesTaken: number): Row[] {
-    const room = Math.floor((this.screen.rows() - OTHER_LINES - linesTaken) / (width < WIDE ? 3 : 2));
-    this.pageSize = Math.max(1, Math.min(MAX_VISIBLE, room));
+  private listLines(width: number, linesTaken: number): string[] {
+    const { theme } = this.screen;
+    const sizes = SECTIONS.map((_, section) => this.matches.filter((item) => sectionOf(item) === section).length);
+    const headings = sizes[1] === this.matches.length ? 0 : sizes.filter(Boolean).length;
+    const room = this.screen.rows() - OTHER_LINES - linesTaken - Math.max(0, 2 * headings - 1);
+    this.pageSize = Math.max(1, Math.min(MAX_VISIBLE, Math.floor(room / rowHeight(width))));
     const last = Math.max(0, this.matches.length - this.pageSize);
     this.top = Math.min(Math.max(this.top, this.index - this.pageSize + 1), this.index, last);
-    return this.matches.slice(this.top, this.top + this.pageSize);
+
+    const shared = { theme, view: this.view, now: this.screen.now(), width };
+    return this.matches.slice(this.top, this.top + this.pageSize).flatMap((item, at, page) => {
+      const section = sectionOf(item);
+      const isSelected = this.top + at === this.index;
+      const lines = rowLines(item, { ...shared, isSelected, isMarked: section === 1 && this.marked.has(item.peer.id) });
+      const previous = page[at - 1];
+      if (headings === 0 || (previous && sectionOf(previous) === section)) return lines;
+      const heading = theme.fg(section === 0 ? "warning" : "muted", `${SECTIONS[section]} (${sizes[section]})`);
+      return [...(previous ? [""] : []), theme.bold(heading), ...lines];
+    });
   }
 
-  /** Rows that hold every word, best names first. Failing that, names that hold its letters in order. */
-  private matching(): Row[] {
+  /** Items that hold every word, with the best names first in each section. Failing that, names that hold its letters in order. */
+  private matching(): Item[] {
     const query = nameKey(this.filter.getValue());
-    if (query === "") return this.rows;
+    if (query === "") return this.items;
     const words = query.split(" ");
-    const found = this.rows.filter((row) => words.every((word) => this.textOf(row).all.includes(word)));
-    if (found.length === 0) return fuzzyFilter(this.rows, query, (row) => this.textOf(row).name);
-    const distance = (row: Row): number => {
-      const { name } = this.textOf(row);
+    const found = this.items.filter((item) => words.every((word) => this.textOf(item).all.includes(word)));
+    if (found.length === 0) {
+      const sessions = this.items.filter(({ type }) => type === "session");
+      return fuzzyFilter(sessions, query, (item) => this.textOf(item).name);
+    }
+    const distance = (item: Item): number => {
+      const { name } = this.textOf(item);
       return name === query ? 0 : name.startsWith(query) ? 1 : name.includes(query) ? 2 : 3;
     };
-    return found.sort((a, b) => distance(a) - distance(b));
+    return found.sort((a, b) => sectionOf(a) - sectionOf(b) || distance(a) - distance(b));
   }
 
-  private textOf({ peer }: Row): { name: string; all: string } {
-    let text = this.searchable.get(peer);
-    if (!text) {
-      const { id, name = id, shortId = id, description, model, status, federation } = peer;
-      const all = [name, shortId, directoryOf(peer), description, model, status, federation && remoteLabel(federation)];
-      text = { name: nameKey(name), all: nameKey(all.join(" ")) };
-      this.searchable.set(peer, text);
-    }
+  /** Items are made anew at each update, but a session's record lasts until the session changes. */
+  private textOf(item: Item): SearchText {
+    const source = item.type === "session" ? item.peer : item;
+    const text = this.searchTexts.get(source) ?? searchText(item);
+    this.searchTexts.set(source, text);
     return text;
   }
-
-  private rowLines(row: Row, width: number): string[] {
-    const { theme } = this.screen;
-    const { peer } = row;
-    const isSelected = row === this.matches[this.index];
-    const inner = width - 4;
-    const name = theme.bold(label(peer.name ?? peer.id));
-    const who = `${isSelected ? theme.fg("accent", name) : name} ${theme.fg("dim", label(peer.shortId ?? peer.id))}`;
-    const focus = label(peer.description ?? "");
-    const sharesLine = focus !== "" && width >= WIDE;
-    const room = sharesLine ? Math.max(inner >> 1, inner - visibleWidth(focus) - 2) : inner;
-    const facts = theme.fg("muted", factsOf(peer, room));
-    const below = sharesLine ? [`${facts}  ${focus}`] : focus ? [facts, focus] : [facts];
-    const lines = [
-      `${isSelected ? theme.fg("accent", "→") : " "} ${spread(who, theme.fg(...this.activity(row)), inner + 2)}`,
-      ...below.map((line) => `    ${line}`),
-    ];
-    return isSelected ? lines.map((line) => theme.bg("selectedBg", fill(line, width))) : lines;
-  }
-
-  private activity({ peer, questions }: Row): [ThemeColor, string] {
-    const { selfId, sessions } = this.company;
-    const awaited = peer.waitingOn?.map(({ id }) => id) ?? [];
-    const status = label(peer.status ?? "");
-    const owed = questions > 0 && counted(questions, "question");
-    if (awaited.includes(selfId)) return ["warning", dotted(["waiting on you", questions > 1 && owed])];
-    if (owed) return ["warning", dotted([`${owed} for you`, status])];
-    if (awaited.length > 0) {
-      const names = awaited.slice(0, 3).map((id) => label(sessions?.get(id)?.name ?? id));
-      return ["accent", `waiting on ${names.join(", ")}${awaited.length > 3 ? ` and ${awaited.length - 3} more` : ""}`];
-    }
-    if (sessions?.get(selfId)?.waitingOn?.some(({ id }) => id === peer.id))
-      return ["accent", dotted(["you wait on it", status])];
-    return [status.startsWith("idle") ? "muted" : "success", status];
-  }
-}
-
-/** Where a session is and what it runs. The directory gives way first, from its start. */
-export function factsOf(peer: Peer, width: number): string {
-  const { federation, isSubagent, model = "", contextPct } = peer;
-  const before = dotted([federation && remoteLabel(federation), isSubagent && "subagent"]);
-  const after = dotted([label(model), contextPct !== undefined && `${Math.round(contextPct)}% context`]);
-  const room = Math.max(12, width - visibleWidth(dotted([before, after])) - 3);
-  const parts = directoryOf(peer).split(/(?=[/\\])/);
-  let directory = parts.join("");
-  for (let from = 1; visibleWidth(directory) > room && from < parts.length; from++)
-    directory = `…${parts.slice(from).join("")}`;
-  return clip(dotted([before, clip(directory, room), after]), width);
-}
-
-export function directoryOf({ cwd, federation }: Party): string {
-  const home = homedir();
-  const isAtHome = !federation && `${cwd}${sep}`.startsWith(`${home}${sep}`);
-  return label((isAtHome ? `~${cwd.slice(home.length)}` : cwd).slice(-200));
 }

@@ -1,19 +1,49 @@
-import { keyHint, type Theme, type ToolDefinition } from "@mariozechner/pi-coding-agent";
+import { keyHint, type Theme, type ThemeColor, type ToolDefinition } from "@mariozechner/pi-coding-agent";
 import type { OpenAsk } from "../conversation/asks.ts";
 import type { Outcome } from "../conversation/intent.ts";
-import { questionState } from "../conversation/text/question-state.ts";
-import type { Attachment, Incoming } from "../types.ts";
-import { attachmentLines, author, bodyLines } from "./inline-message.ts";
-import { compactionText, dotted, type Fold, folded, label, markdown, nameOf, plain, view } from "./lines.ts";
+import { isStalled, questionState } from "../conversation/text/question-state.ts";
+import type { WaitEnd } from "../conversation/waits.ts";
+import { isObject } from "../lib/json.ts";
+import { partyText } from "../log/text.ts";
+import type { AskState, Attachment, Incoming, StopCause, Urgency } from "../types.ts";
+import { attachmentLines, bodyLines, mailHeading } from "./inline-message.ts";
+import {
+  compactionText,
+  counted,
+  dotted,
+  expandHint,
+  type Fold,
+  folded,
+  label,
+  MAX_SHOWN,
+  markdown,
+  plain,
+  view,
+} from "./lines.ts";
+import { effectText, queuedText, receiptLines, recipientName, type StatusLine } from "./receipts.ts";
 
 const CALL_LINES = 3;
 const RESULT_LINES = 5;
+/** How many of the mail in a result is shown while collapsed. */
+const MESSAGES = 8;
 
-interface Details extends Partial<Outcome> {
+/** What became of one message, and of the wait for its answer. */
+interface Exchange extends Partial<Outcome> {
+  waitEnd?: WaitEnd["end"];
+  deliveryState?: AskState;
+  cause?: StopCause;
+}
+
+interface Details extends Exchange {
   senderIdentity?: string;
-  /** While the call waits. */
+  /** While the call waits: the question that changed last, and all of them. */
   ask?: OpenAsk;
+  asks?: OpenAsk[];
   answer?: Incoming;
+  mail?: Incoming[];
+  /** For a group. */
+  outcomes?: (Exchange & Outcome & { replyMessageId?: string })[];
+  answeredCount?: number;
   sessionCount?: number;
   nonBlocking?: boolean;
   cancellation?: string;
@@ -29,75 +59,155 @@ export const TOOL_ROWS: Required<Pick<ToolDefinition, "renderCall" | "renderResu
     view((width) => {
       const args = (given ?? {}) as Arguments;
       const fold = { theme, width, expanded };
-      const attachments = Array.isArray(args.attachments) ? args.attachments.filter(isAttachment) : [];
+      const attachments = Array.isArray(args.attachments) ? args.attachments : [];
       return [
         callHeading(args, state.details ?? {}, theme),
         ...folded(typeof args.message === "string" ? args.message : "", markdown, CALL_LINES, fold),
-        ...attachmentLines(attachments, fold),
+        ...attachments.flatMap((attachment) => pathLines(attachment, fold)),
+        ...attachmentLines(attachments.filter(isInline), fold),
       ];
     }),
 
   renderResult(result, { expanded }, theme, { args, state, isError }) {
     const details: Details = result.details ?? {};
-    // Pi makes both components before it draws either, so the heading can say who was reached, and as whom.
+    // Pi makes both components before it draws either, so the call's heading can name the sender and the recipient.
     state.details = details;
     return view((width) => {
       const fold = { theme, width, expanded };
+      const { action, urgency } = (args ?? {}) as Arguments;
       const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
-      if (details.sessionCount && String((args as Arguments).action).startsWith("list") && !expanded) {
+      if (details.sessionCount && String(action).startsWith("list") && !expanded) {
         const [count = ""] = text.split("\n", 1);
         return [`${theme.fg("toolOutput", label(count))} ${keyHint("app.tools.expand", "to expand")}`];
       }
+      const mail = [...(details.answer ? [details.answer] : []), ...(details.mail ?? [])];
+      const status = statusLines(details, isError, urgency as Urgency | undefined);
+      // Expanded, a row shows what the model read, unless that is mail or still to come.
+      if (status && (!expanded || mail.length > 0 || details.ask)) {
+        const said = status.flatMap(([colour, line]) => plain(line, width).map((part) => theme.fg(colour, part)));
+        return [...mailLines(mail, fold), ...said];
+      }
       const coloured: typeof plain = (...args) =>
         plain(...args).map((line) => theme.fg(isError ? "error" : "toolOutput", line));
-      return (isError ? undefined : summary(details, fold)) ?? folded(text, coloured, RESULT_LINES, fold);
+      return folded(text, coloured, RESULT_LINES, fold);
     });
   },
 };
 
-function callHeading(args: Arguments, { senderIdentity, recipient, ask }: Details, theme: Theme): string {
+function callHeading(args: Arguments, { senderIdentity, recipient, ask, asks = [] }: Details, theme: Theme): string {
   const word = (value: unknown): string => (typeof value === "string" ? label(value) : "");
   const toSupervisor = args.action === undefined && args.reason !== undefined;
-  const reached = recipient ?? ask?.recipient;
-  const group = Array.isArray(args.targets) ? args.targets.slice(0, 32).map(word).join(", ") : "";
-  const named = args.action === "broadcast" ? "everyone" : toSupervisor ? "supervisor" : group || word(args.to);
-  const to = reached ? nameOf(reached) : named;
+  const group = Array.isArray(args.targets) ? args.targets.slice(0, 32).map(word).filter(Boolean).join(", ") : "";
+  const reached = recipient ?? (group && (asks.length > 1 || !args.to) ? undefined : ask?.recipient);
+  const everyone = ["everyone", word(args.cwd)].filter(Boolean).join(" in ");
+  const named = args.action === "broadcast" ? everyone : toSupervisor ? "supervisor" : group || word(args.to);
+  const to = reached ? partyText(reached) : named;
   const subject = word(args.cwd) || word(args.messageId) || word(args.name);
-  return [
+  const heading = [
     theme.fg("toolTitle", theme.bold("parley")),
     toSupervisor ? word(args.reason).replaceAll("_", " ") : word(args.action),
     to && senderIdentity && theme.fg("muted", label(senderIdentity, 40)),
     to ? `${theme.fg("muted", "→")} ${theme.fg("accent", to)}` : subject && theme.fg("accent", subject),
-  ]
-    .filter(Boolean)
-    .join(" ");
+  ];
+  return dotted([
+    heading.filter(Boolean).join(" "),
+    args.urgency === "interrupt" && theme.fg("error", args.urgency),
+    args.urgency === "quiet" && theme.fg("muted", args.urgency),
+    typeof args.timeout === "number" && args.timeout > 0 && theme.fg("muted", `up to ${args.timeout} s`),
+  ]);
 }
 
-/** The usual outcomes in a few words. Any other is shown as the model read it. */
-function summary(details: Details, fold: Fold): string[] | undefined {
-  const { theme, width, expanded } = fold;
-  const { ask, answer, delivery, queuedBecause } = details;
-  const say = (colour: "muted" | "success" | "warning", text: string): string[] =>
-    plain(text, width).map((line) => theme.fg(colour, line));
-  if (ask) {
-    const colour = ask.state === "unanswered" || ask.state === "queued" ? "warning" : "muted";
-    return say(colour, `… waiting for an answer; the question is ${questionState(ask)}`);
-  }
-  const compaction = answer?.peerCompaction ?? details.peerCompaction;
-  const notice = compaction ? say("warning", compactionText(compaction)) : [];
-  if (answer) {
-    const heading = dotted([`✓ answer from ${nameOf(answer.from)}`, author(answer)]);
-    return [...say("success", heading), ...bodyLines(answer, fold), ...notice];
-  }
-  if (expanded || details.cancellation || details.openedProjectPane || details.resting) return undefined;
-  const later = details.nonBlocking && "the answer will come as a message";
-  if (delivery === "delivered") return [...say("success", dotted(["✓ delivered", later])), ...notice];
-  if (delivery !== "queued") return undefined;
-  const why = queuedBecause === "silent" ? "not responding" : "offline";
-  return [...say("warning", dotted([`○ queued: the session is ${why}`, later])), ...notice];
+/** A path is never folded or cut, because it says which file leaves this session. */
+function pathLines(attachment: unknown, { theme, width }: Fold): string[] {
+  if (!isObject(attachment) || typeof attachment.path !== "string" || attachment.path.trim() === "") return [];
+  return plain(`+ ${attachment.path.replaceAll("\n", "\\n")}`, width).map((line) => theme.fg("accent", line));
 }
 
-function isAttachment(value: Partial<Attachment> | null): value is Attachment {
+function isInline(value: Partial<Attachment> | null): value is Attachment {
   const { type, name, content, language } = value ?? {};
-  return [type, name, content, language ?? ""].every((field) => typeof field === "string");
+  const isPadding = content === "" && Boolean((value as Arguments).path);
+  return !isPadding && [type, name, content, language ?? ""].every((field) => typeof field === "string");
+}
+
+function mailLines(mail: Incoming[], fold: Fold): string[] {
+  const { theme, expanded } = fold;
+  const shown = expanded ? mail : mail.slice(0, MESSAGES);
+  const share = mail.length > 1 ? { ...fold, characters: Math.max(2000, Math.floor(MAX_SHOWN / mail.length)) } : fold;
+  const lines = shown.flatMap((incoming) => [
+    `${incoming.message.kind === "answer" ? theme.fg("success", "✓ ") : ""}${mailHeading(incoming, theme)}`,
+    ...bodyLines(incoming, share),
+  ]);
+  const more = mail.length - shown.length;
+  return more > 0 ? [...lines, expandHint(theme, counted(more, "more message"))] : lines;
+}
+
+/** The usual outcomes in a few words. Undefined for any other, which is shown as the model read it. */
+function statusLines(details: Details, isError: boolean, urgency: Urgency | undefined): StatusLine[] | undefined {
+  const { ask, asks, answer, outcomes, delivery } = details;
+  if (ask) return waitingLines(asks ?? [ask]);
+  if (details.cancellation || details.openedProjectPane) return undefined;
+  if (outcomes) return isError ? undefined : groupLines(outcomes, details.answeredCount, urgency);
+  const compaction = answer?.peerCompaction ?? details.peerCompaction;
+  const notice: StatusLine[] = compaction ? [["warning", compactionText(compaction)]] : [];
+  const ending = endingOf(details);
+  if (ending) return [ending, ...notice];
+  if (isError) return undefined;
+  if (answer) return notice;
+  const later = details.nonBlocking && "the answer will come as a message";
+  if (details.recipient?.role === "person" && (delivery === "delivered" || delivery === "queued"))
+    return [["success", dotted(["✓ left for you (alt+m)", later])]];
+  if (delivery === "delivered")
+    return [["success", dotted(["✓ delivered", effectText(details, urgency), later])], ...notice];
+  const party = details.recipient?.role === "mailbox" ? "script" : "session";
+  if (delivery === "queued")
+    return [["warning", dotted([`○ queued: the ${party} ${queuedText(details)}`, later])], ...notice];
+  return undefined;
+}
+
+function waitingLines(asks: OpenAsk[]): StatusLine[] {
+  return asks.map((ask): StatusLine => {
+    if (ask.recipient?.role === "person") return ["warning", "… waiting for your answer (alt+m)"];
+    const from = asks.length > 1 ? recipientName(ask) : "an answer";
+    return [
+      isStalled(ask) || ask.state === "queued" ? "warning" : "muted",
+      `… waiting for ${from}: ${questionState(ask)}`,
+    ];
+  });
+}
+
+/** How a wait ended without an answer. */
+function endingOf({ waitEnd, deliveryState: state, cause, messageId }: Exchange): [ThemeColor, string] | undefined {
+  switch (waitEnd) {
+    case "idle":
+    case "gone":
+      return ["success", `✓ it is ${waitEnd}`];
+    case "stalled":
+    case "away":
+      return ["warning", `✗ no answer: ${questionState({ state, cause })}`];
+    case "timeout":
+      return ["warning", messageId ? `✗ no answer in time: ${questionState({ state, cause })}` : "✗ not idle in time"];
+    case "yielded":
+      return ["muted", `○ the wait gave way to a new message${messageId ? "; the question stays open" : ""}`];
+    default:
+      return undefined;
+  }
+}
+
+function groupLines(
+  outcomes: NonNullable<Details["outcomes"]>,
+  answered: number | undefined,
+  urgency: Urgency | undefined,
+): StatusLine[] {
+  if (answered === undefined) return receiptLines(outcomes, urgency);
+  const missing = outcomes
+    .filter(({ replyMessageId }) => !replyMessageId)
+    .flatMap((outcome): StatusLine[] => {
+      if (!outcome.waitEnd) return receiptLines([outcome]);
+      const [colour, text] = endingOf(outcome) ?? [
+        "warning",
+        `✗ no answer (${outcome.waitEnd.replace("ring", "deadlock")})`,
+      ];
+      return [[colour, `${recipientName(outcome)} ${text}`]];
+    });
+  return [...missing, ["muted", `${answered} of ${outcomes.length} answered`]];
 }

@@ -1,78 +1,98 @@
 import type { AutocompleteItem, OverlayHandle } from "@mariozechner/pi-tui";
-import { nameKey } from "../../broker/protocol/names.ts";
+import { isAccepted } from "../../conversation/intent.ts";
 import { within } from "../../lib/async.ts";
-import { ParleyError, type SessionInfo } from "../../types.ts";
-import { dotted, label } from "../../ui/lines.ts";
-import { directoryOf, type Peer } from "../../ui/session-list.ts";
-import { hasTerminal } from "../compat/releases.ts";
-import type { ParleySession } from "../session.ts";
-import { Overlay } from "./overlay.ts";
+import { ParleyError } from "../../types.ts";
+import type { Peer } from "../../ui/peer.ts";
+import { named, receiptLines } from "../../ui/receipts.ts";
+import { completionsFor, parseCommand } from "./command-line.ts";
+import { HELP, statusText } from "./command-text.ts";
+import { Overlay, type Start } from "./overlay.ts";
+import { OwnHistory } from "./own-history.ts";
+import type { TerminalParts } from "./parts.ts";
+import type { PersonQueue } from "./person-queue.ts";
+import { PersonSender } from "./person-sender.ts";
 
-const DOCTOR = { value: "doctor", label: "doctor", description: "Check parley's config, install and broker" };
 const COMPLETE_WITHIN_MS = 500;
-const MAX_COMPLETIONS = 50;
 
 /** `/parley` and Alt+M in one session. */
 export class Commands {
+  private readonly sender: PersonSender;
   private overlay: Overlay | undefined;
   private showing: { handle?: OverlayHandle; close?(): void } | undefined;
 
-  constructor(private readonly session: ParleySession) {
-    session.signal.addEventListener("abort", () => this.showing?.close?.());
+  constructor(
+    private readonly parts: TerminalParts,
+    /** Undefined where there is no interactive terminal. */
+    private readonly queue: PersonQueue | undefined,
+  ) {
+    this.sender = new PersonSender(parts.conversation);
+    parts.conversation.signal.addEventListener("abort", () => this.showing?.close?.());
   }
 
   async run(argument: string): Promise<void> {
-    const { ctx } = this.session;
-    const to = argument.trim();
-    if (nameKey(to) === DOCTOR.value) return this.doctor();
-    if (!hasTerminal(ctx)) {
-      const reason =
-        "The picker and the composer need Pi's interactive terminal. From here, use the parley tool or the pi-parley command.";
-      throw new ParleyError("E_INVALID_REQUEST", reason);
+    const { client, config, presence, clock } = this.parts.conversation;
+    const command = await parseCommand(argument, (names) => {
+      // One word can only open the composer, whoever it names.
+      if (!this.queue && !/\s/.test(argument.trim())) throw noTerminal();
+      return client.request("resolve", { targets: names.map((to) => ({ to })) });
+    });
+    switch (command.action) {
+      case "pick":
+        return this.show({ at: "picker" });
+      case "write":
+        return command.text ? this.send(command.peer, command.text) : this.show({ at: "composer", peer: command.peer });
+      case "log":
+        return this.show({ at: "log", filter: command.rest });
+      case "help":
+        return this.say(HELP);
+      case "status":
+        return this.say(await statusText({ client, config, name: presence.name, now: clock.now() }));
+      case "doctor": {
+        const { diagnose, findingsText } = await import("../../doctor.ts");
+        const findings = await diagnose(config);
+        return this.say(
+          `doctor\n${findingsText(findings)}`,
+          findings.every(({ level }) => level === "ok"),
+        );
+      }
     }
-    return this.show(to === "" ? undefined : await this.resolve(to.replace(/^(["'])(.+)\1$/, "$2")));
   }
 
   async completions(prefix: string): Promise<AutocompleteItem[] | null> {
-    const { client, clock } = this.session.conversation;
-    const listed = await within(
-      clock,
-      COMPLETE_WITHIN_MS,
-      client.request("list", {}).catch(() => undefined),
-    );
-    return completionsFor(prefix, listed ?? [], client.id);
+    const { client, clock } = this.parts.conversation;
+    const listing = client.request("list", {}).catch(() => undefined);
+    return completionsFor(prefix, (await within(clock, COMPLETE_WITHIN_MS, listing)) ?? [], client.id);
   }
 
-  private async doctor(): Promise<void> {
-    const { diagnose, findingsText } = await import("../../doctor.ts");
-    const { conversation, ctx } = this.session;
-    const { hasUI } = ctx;
-    const findings = await diagnose(conversation.config);
-    // Without a UI, only warnings are printed.
-    const level = hasUI && findings.every((finding) => finding.level === "ok") ? "info" : "warning";
-    this.session.notify(`doctor\n${findingsText(findings)}`, level);
+  /** Without a UI, only warnings are printed. */
+  private say(text: string, isFine = true): void {
+    this.parts.notify(text, isFine && this.parts.ctx.hasUI ? "info" : "warning");
   }
 
-  private async resolve(to: string): Promise<Peer> {
-    const [found] = await this.session.conversation.client.request("resolve", { targets: [{ to }] });
-    if (found && "code" in found) throw new ParleyError(found.code, found.reason);
-    if (!found) throw new ParleyError("E_PROTOCOL", "The broker did not say who that is.");
-    return found.online ? found.session : { ...found.session, endpointEpoch: undefined };
+  private async send(peer: Peer, text: string): Promise<void> {
+    const outcomes = await this.sender.sendArgument({ kind: "note", to: { id: peer.id }, text });
+    const words = receiptLines(named(outcomes, [peer])).map(([, line]) => line);
+    this.say(words.join(" "), outcomes.every(isAccepted));
   }
 
-  private async show(peer: Peer | undefined): Promise<void> {
-    const { session } = this;
-    // Another extension's dialog can leave it open, but without the keyboard.
-    if (this.showing && !peer) return this.showing.handle?.focus();
+  private async show(start: Start): Promise<void> {
+    const { queue, sender } = this;
+    const { ctx, conversation } = this.parts;
+    if (!queue) throw noTerminal();
+    // Another extension's dialog can leave the overlay open, but without the keyboard.
+    if (this.showing && start.at === "picker") return this.showing.handle?.focus();
     this.showing?.close?.();
     const showing: Commands["showing"] = {};
     this.showing = showing;
     const display = (): Promise<void> =>
-      session.ctx.ui.custom<void>(
+      ctx.ui.custom<void>(
         (tui, theme, _keys, close) => {
+          const { cwd } = conversation.host;
+          const history = new OwnHistory(ctx.sessionManager, { id: conversation.client.id, cwd }, conversation.config);
+          const notify = this.parts.notify.bind(this.parts);
           showing.close = close;
-          this.overlay ??= new Overlay(session, tui, theme);
-          this.overlay.open(close, peer);
+          this.overlay ??= new Overlay({ conversation, queue, sender, history, cwd, notify }, tui, theme);
+          this.overlay.open(close, start);
           return this.overlay;
         },
         {
@@ -84,32 +104,16 @@ export class Commands {
         },
       );
     try {
-      // A request for consent waits its turn, or the Enter that was meant for a draft could approve it.
-      await session.inTurn(async () => (session.signal.aborted ? undefined : display()));
+      // A consent dialog waits until this closes. Otherwise an Enter meant for a draft could approve it.
+      await this.parts.inTurn(async () => (conversation.isClosed ? undefined : display()));
     } finally {
       if (this.showing === showing) this.showing = undefined;
     }
   }
 }
 
-/** A session is offered by name, or by ID where its name would mean something else. */
-export function completionsFor(prefix: string, sessions: SessionInfo[], selfId: string): AutocompleteItem[] | null {
-  const typed = nameKey(prefix);
-  const uses = new Map([[DOCTOR.value, 1]]);
-  const keyed = sessions.map((session) => ({ session, key: nameKey(session.name ?? session.id) }));
-  for (const { key } of keyed) uses.set(key, (uses.get(key) ?? 0) + 1);
-  const items = keyed
-    .filter(({ session, key }) => session.id !== selfId && (key.includes(typed) || session.id.startsWith(typed)))
-    .sort((a, b) => Number(b.key.startsWith(typed)) - Number(a.key.startsWith(typed)) || (a.key < b.key ? -1 : 1))
-    .slice(0, MAX_COMPLETIONS)
-    .map(({ session, key }) => {
-      const name = label(session.name ?? session.id);
-      const isPlain = uses.get(key) === 1 && !/^["']/.test(key);
-      const id = label(session.shortId ?? session.id, 2048);
-      const description = dotted([!isPlain && id, directoryOf(session), label(session.description ?? "")]);
-      return { value: isPlain ? name : id, label: name, description };
-    });
-  if (DOCTOR.value.startsWith(typed)) items.push(DOCTOR);
-  // While Pi shows a list, Enter picks from it and does not run the command.
-  return items.length === 0 || items.some(({ value }) => nameKey(value) === typed) ? null : items;
+function noTerminal(): ParleyError {
+  const reason =
+    "The picker, the composer and the log need Pi's interactive terminal. From here, use /parley <name> <text>, the parley tool or the pi-parley command.";
+  return new ParleyError("E_INVALID_REQUEST", reason);
 }

@@ -76,7 +76,11 @@ test("a sender's body comes from its own call, even among calls that start alike
   a.sent(b.party, a.message("4", "See this"), "failed");
   const typed = a.message("5", `${start}\n> typed`, { provenance: { type: "person", typedIn: "composer" } });
   a.sent(b.party, typed, "queued");
-  const record = typedRecordText({ text: typed.content.text, copies: [{ to: b.party, messageId: "5" }] });
+  const record = typedRecordText({
+    text: typed.content.text,
+    copies: [{ to: b.party, messageId: "5" }],
+    isTyped: true,
+  });
   a.received(b.party, a.message("5.typed", record, { kind: "notice", provenance: { type: "person" } }));
   expect(await read()).toEqual([
     `a>user ${start} for user [open]`,

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { preview } from "../../conversation/text/peer-text.ts";
 import type { Message, Party } from "../../types.ts";
 
-/** Writes a Pi session file, in the shapes that `real-pi.test.ts` checks against a real Pi. */
+/** Writes a Pi session file, in the shapes that `command.test.ts` checks against a real Pi. */
 export class SessionFile {
   readonly party: Party;
   readonly path: string;

@@ -29,19 +29,19 @@ test("a person finds a session, writes to it, answers it, and watches the agents
   planner.press("Enter");
   await planner.shows("✓ Delivered to builder.");
   const { content } = await builder.received("second line");
-  expect(content).toMatch(/from the person at "planner".*\n> スキーマ確定 👍\n> second line/);
+  expect(content).toMatch(/from your user, typed in the composer of "planner".*\n> スキーマ確定 👍\n> second line/);
   planner.press("Escape");
   await planner.hides("Note to builder");
   await planner.shows("you wrote to builder");
 
   const asking = builder.call({ action: "ask", to: "planner", message: "Which **port**?" });
-  await planner.shows(/question from builder\s+Which port\?\s+The agent can reply.*parley: 1 open question/s);
+  await planner.shows(/question from builder\s+Which port\?\s+The agent can reply.*parley: .*1 open question/s);
   planner.press("M-m");
   await planner.shows("waiting on you");
   planner.press("Enter");
   await planner.shows("Answer to builder");
   planner.submit("8443");
-  expect((await asking).text).toMatch(/answer \S+ from the person at "planner".*\n> 8443/);
+  expect((await asking).text).toMatch(/answer \S+ from your user, typed in the composer of "planner".*\n> 8443/);
   await planner.shows("✓ Delivered");
   planner.press("Escape");
   await planner.hides(/✓ Delivered|open question|The agent can reply/);
@@ -49,7 +49,7 @@ test("a person finds a session, writes to it, answers it, and watches the agents
 
   planner.model.script(parley({ action: "ask", to: "builder", message: "Ready?" }), "Merging.");
   planner.submit("Check with builder");
-  await planner.shows(/waiting for an answer; the question is shown/);
+  await planner.shows(/waiting for an answer: /);
   expect(planner.model.requests[0].text).toMatch(/your user answered question \S+ from "builder".*\n> 8443/);
   await builder.call({ action: "reply", message: "Yes." });
   await planner.shows(/parley ask planner → builder\s+Ready\?\s+✓ answer from builder\s+Yes\..*Merging/s);

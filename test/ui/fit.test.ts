@@ -3,9 +3,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Composer } from "../../ui/compose.ts";
 import { widthOf } from "../../ui/lines.ts";
+import { LogView } from "../../ui/log-view.ts";
 import { SessionList } from "../../ui/session-list.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
-import { inline, KEY, mailOf, shown, theme, toolRow, tui } from "./screen.ts";
+import { inline, KEY, mailOf, screen, shown, theme, toolRow, tui } from "./screen.ts";
 
 // Concealed text is a style that no theme uses, so it can only have come from the input.
 const SEQUENCES = [
@@ -64,7 +65,6 @@ const text = fc
     { maxLength: 20, size: "max" },
   )
   .map((pieces) => pieces.join(""));
-const screen = { theme, rows: () => 40 };
 
 const partyOf = (name: string) => ({
   id: name,
@@ -75,6 +75,7 @@ const partyOf = (name: string) => ({
 const sessionOf = (name: string, id = name) => ({
   ...partyOf(name),
   ...{ id, shortId: name, model: name, status: name, description: name, pid: 1, startedAt: 0, lastActivity: 0 },
+  ...{ branch: name, agent: name, tmuxPane: name },
   waitingOn: id === name ? [{ id: "other", since: 0 }] : [],
 });
 const compactionOf = (peerName: string) => ({
@@ -98,14 +99,26 @@ const batchOf = (name: string, body: string) =>
     ),
   );
 
+const loggedOf = (name: string, body: string) => ({
+  ...batchOf(name, body)[0],
+  to: partyOf(body),
+  outcome: "open" as const,
+});
+
 type Make = (name: string, body: string, expanded: boolean) => Pick<Component, "render"> | Promise<Composer>;
 const RENDERERS: Record<string, Make> = {
   "an inline message": (name, body, expanded) => inline(batchOf(name, body), { expanded }),
   "a tool row": (name, body, expanded) => {
-    const args = { action: name, to: name, message: body, attachments: attachmentsOf(name, body) };
+    const args = { action: name, to: name, message: body, attachments: [...attachmentsOf(name, body), { path: body }] };
     const context = { args, expanded, state: {} } as never;
     const answered = { answer: batchOf(name, body)[0], senderIdentity: name };
-    const parts = [{}, answered].map((details) =>
+    const outcomes = [
+      { to: name, delivery: "failed", reason: body },
+      { to: body, waitEnd: "away", cause: name },
+    ];
+    const group = { outcomes, answeredCount: 0, mail: batchOf(name, body) };
+    const waiting = { ask: {}, asks: [{ to: name, waitingOn: [body] }, { to: body }] };
+    const parts = [{}, answered, group, waiting].map((details) =>
       TOOL_ROWS.renderResult(
         { content: [{ type: "text", text: body }], details },
         { expanded, isPartial: false },
@@ -117,23 +130,39 @@ const RENDERERS: Record<string, Make> = {
     return { render: (width) => parts.flatMap((part) => part.render(width)) };
   },
   "the picker": (name, body) => {
-    const list = new SessionList(screen, { choose() {}, close() {} });
+    const list = new SessionList(screen, { choose() {}, writeTo() {}, showLog() {}, close() {} });
+    const [from, to] = [partyOf(name), partyOf(body)];
+    const question = { messageId: "q", from, to, askedAt: 0, blocking: true, preview: body, waitingOn: [name] };
     const sessions = [sessionOf(name), sessionOf(body, "other"), sessionOf(name, "self")];
     list.update({
       selfId: "self",
       sessions: new Map(sessions.map((row) => [row.id, row])),
       questions: [],
+      openQuestions: [{ ...question, messageId: "open", state: "waiting" }],
+      attention: {
+        mail: [{ messageId: "m", kind: "ask", from, at: 0, preview: body }],
+        stalled: [{ ...question, state: "unanswered" }],
+        paused: [{ session: from, peers: [body] }],
+        dialogs: [{ session: from, since: 0 }],
+      },
       problem: body,
     });
     return list;
   },
   "the composer": async (name, body) => {
     const outcome = { to: name, delivery: "failed" as const, reason: body, peerCompaction: compactionOf(name) };
-    const composer = new Composer(tui, screen, sessionOf(name), { send: async () => outcome, leave() {} });
-    composer.update(sessionOf(name), batchOf(name, body).slice(0, 1));
+    const exchanges = [{ ...loggedOf(name, body), message: mailOf(body).message }];
+    const view = { recipients: [sessionOf(name)], questions: batchOf(name, body).slice(0, 1), exchanges };
+    const actions = { send: async () => [outcome], withdraw: async () => [], dismiss() {}, leave() {} };
+    const composer = new Composer(tui, screen, view, actions);
     composer.enter();
     for (const key of ["漢字 👩‍👩‍👧 draft", KEY.enter]) composer.handleInput(key);
     return composer;
+  },
+  "the log": (name, body) => {
+    const entry = loggedOf(name, body);
+    const source = { entries: [entry], period: "last day", problem: body, read: () => entry, textOf: () => body };
+    return new LogView(screen, { ...source, setFilter() {}, nextPeriod() {} }, () => {});
   },
 };
 

@@ -1,24 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { completionsFor } from "../../extension/terminal/commands.ts";
+import { completionsFor } from "../../extension/terminal/command-line.ts";
 import { footerText } from "../../extension/terminal/footer.ts";
 import { linkedPair } from "../federation/network.ts";
-import { type PeerOptions, World } from "../support/memory/world.ts";
+import { World } from "../support/memory/world.ts";
+import { meet } from "./meet.ts";
 import { KEY, Person } from "./screen.ts";
-
-/** "planner" has the picker open. */
-async function meet(...others: (string | PeerOptions)[]) {
-  const world = new World();
-  const [planner, ...peers] = await world.joinAll("planner", ...others);
-  const person = new Person(planner.conversation);
-  const press = async (...keys: string[]) => {
-    person.press(...keys);
-    await world.pass(1);
-    return person.sees;
-  };
-  person.open();
-  await press();
-  return { world, planner, peers, person, press };
-}
 
 describe("the picker", () => {
   test("shows where a remote session is and what it supports, and writes to it", async () => {

@@ -2,16 +2,21 @@ import { stripVTControlCharacters } from "node:util";
 import { CustomMessageComponent, initTheme, type Theme, ToolExecutionComponent } from "@mariozechner/pi-coding-agent";
 import { type Component, CURSOR_MARKER, type TUI } from "@mariozechner/pi-tui";
 import type { Conversation } from "../../conversation/conversation.ts";
-import { Overlay } from "../../extension/terminal/overlay.ts";
-import { Emitter } from "../../lib/emitter.ts";
+import { Overlay, type Start } from "../../extension/terminal/overlay.ts";
+import { OwnHistory } from "../../extension/terminal/own-history.ts";
+import { PersonQueue } from "../../extension/terminal/person-queue.ts";
+import { PersonSender } from "../../extension/terminal/person-sender.ts";
 import type { Incoming, Message } from "../../types.ts";
 import { type InlineOptions, inlineMessage } from "../../ui/inline-message.ts";
-import type { Peer } from "../../ui/session-list.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
 
-export const KEY = { enter: "\r", escape: "\x1b", tab: "\t", up: "\x1b[A", down: "\x1b[B", pageDown: "\x1b[6~" };
+export const KEY = {
+  ...{ enter: "\r", escape: "\x1b", tab: "\t", up: "\x1b[A", down: "\x1b[B", pageUp: "\x1b[5~", pageDown: "\x1b[6~" },
+  ...{ urgency: "\x1b[Z", everyone: "\x07", log: "\x0c", withdraw: "\x18", expand: "\x0f" },
+};
 export const tui = { terminal: { rows: 40 }, requestRender() {} } as TUI;
 export const theme = hostTheme();
+export const screen = { theme, rows: () => 40, now: Date.now };
 
 /** Pi does not export its theme, but hands it to every renderer. */
 function hostTheme(): Theme {
@@ -59,22 +64,33 @@ export function toolRow(args: unknown, result?: { text: string; details?: object
 export class Person {
   readonly notified: string[] = [];
   readonly overlay: Overlay;
+  readonly queue: PersonQueue;
+  /** Stands for the entries of its Pi session. */
+  readonly entries: object[] = [];
   isOpen = false;
 
   constructor(conversation: Conversation) {
-    const onChange = new Emitter<void>();
-    conversation.inbox.onArrival.listen(() => onChange.emit());
-    const notify = (text: string) => void this.notified.push(text);
-    this.overlay = new Overlay({ conversation, onChange, guard: (work) => work(), notify }, tui, theme);
+    const { client, config, host } = conversation;
+    const entries = { getEntries: () => this.entries as never, getLeafId: () => `${this.entries.length}` };
+    this.queue = new PersonQueue(client);
+    const parts = {
+      conversation,
+      queue: this.queue,
+      sender: new PersonSender(conversation),
+      history: new OwnHistory(entries, { id: client.id, cwd: host.cwd }, config),
+      cwd: host.cwd,
+      notify: (text: string) => void this.notified.push(text),
+    };
+    this.overlay = new Overlay(parts, tui, theme);
     this.overlay.focused = true;
   }
 
-  open(peer?: Peer): void {
+  open(start: Start = { at: "picker" }): void {
     this.isOpen = true;
     this.overlay.open(() => {
       this.isOpen = false;
       this.overlay.dispose();
-    }, peer);
+    }, start);
   }
 
   press(...keys: string[]): void {

@@ -29,6 +29,11 @@ describe("inline messages", () => {
     expect(lines).toContain("note from tests on lab · sent by a script");
   });
 
+  test("only what was typed into parley's own prompt is from you, and urgency is shown", () => {
+    const typed = mailOf("a", { provenance: { type: "person", typedIn: "composer" }, urgency: "interrupt" });
+    expect(shown(inline([typed]))).toContain("note from you · typed at builder · interrupt");
+  });
+
   test("the body is Markdown, and folds with its attachments", () => {
     const attachments = [{ type: "file" as const, name: "a.ts", language: "ts", content: "one\ntwo\n" }];
     const mail = [mailOf("", { content: { text: `**bold**\n${numbered(20)}`, attachments } })];
@@ -87,9 +92,49 @@ describe("tool rows", () => {
   test("an ask shows its state, and then its answer", () => {
     const ask = { reason: "need_decision", message: "Which?" };
     expect(row(ask, { text: "", details: { ask: { state: "unanswered" } } })).toMatch(
-      /^parley need decision → supervisor\nWhich\?\n.*idle and\shas not replied/,
+      /^parley need decision → supervisor\nWhich\?\n.*has stopped without answering/,
     );
-    expect(row(ask, { text: "", details: { answer: mailOf("`B`") } })).toContain("✓ answer from builder\nB");
+    expect(row(ask, { text: "", details: { answer: mailOf("`B`", { kind: "answer" }) } })).toContain(
+      "✓ answer from builder\nB",
+    );
+  });
+
+  test("a stall says why, after the notes that came meanwhile", () => {
+    const details = { error: true, waitEnd: "stalled", cause: "sent_note", mail: [mailOf("Half done.")] };
+    expect(row({ action: "ask", to: "builder" }, { text: "", details })).toMatch(
+      /note from builder\nHalf done\.\n✗ no answer: it sent a note/,
+    );
+  });
+
+  test("a group ask shows where each question stands, and then each answer or its absence", () => {
+    const ask = { action: "ask", targets: ["builder", "b", "c"], timeout: 30 };
+    const asks = [
+      { to: "builder", state: "shown", recipient: reached.recipient },
+      { to: "b", state: "waiting", waitingFor: "person" },
+    ];
+    expect(row(ask, { text: "", details: { ask: asks[0], asks } })).toBe(
+      "parley ask → builder, b, c · up to 30 s\n… waiting for builder: shown\n… waiting for b: it is waiting for its person",
+    );
+    const outcomes = [
+      { to: "builder", delivery: "delivered", replyMessageId: "m1" },
+      { to: "b", delivery: "delivered", waitEnd: "away", cause: "killed" },
+      { to: "c", delivery: "failed", reason: "No such session." },
+    ];
+    const details = { outcomes, answeredCount: 1, mail: [mailOf("Yes.", { kind: "answer" })] };
+    expect(row(ask, { text: "", details })).toMatch(
+      /✓ answer from builder\nYes\.\nb ✗ no answer: it was killed.*\n✗ Not sent to c\..*\n1 of 3 answered$/,
+    );
+  });
+
+  test("a wait, an urgency and the whole path of an attachment are shown", () => {
+    expect(row({ action: "wait", to: "b" }, { text: "", details: { waitEnd: "idle" } })).toBe(
+      "parley wait → b\n✓ it is idle",
+    );
+    const path = `/${"deep/".repeat(30)}secret.env`;
+    const args = { ...send, urgency: "interrupt", attachments: [{ type: "file", name: "notes", path }] };
+    const drawn = row(args, { text: "", details: { delivery: "delivered" } });
+    expect(drawn).toMatch(/^parley send → bui · interrupt\n.*sent as normal mail, with no interrupt$/s);
+    expect(drawn.replaceAll("\n", "")).toContain(path);
   });
 
   test.each([undefined, null, {}, { action: 1, to: [], message: {}, targets: [null], attachments: [null, {}] }])(
