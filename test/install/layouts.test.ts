@@ -1,13 +1,11 @@
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cacheDir, installOnce } from "../support/cache.ts";
+import { cacheDir } from "../support/cache.ts";
 import { holdConversation } from "../support/conversation.ts";
 import { useSandbox } from "../support/index.ts";
-import { installPacked, tarball } from "../support/package.ts";
+import { installPacked, pnpm, tarball } from "../support/package.ts";
 import { run } from "../support/processes.ts";
-
-const PNPM_VERSION = "10.34.11";
 
 test.each([
   { layout: "nested inside the package", strategy: "nested", nested: true },
@@ -21,9 +19,12 @@ test.each([
 
 test("works behind pnpm's symbolic links", async () => {
   const sandbox = await useSandbox();
-  const tools = await installOnce(`pnpm-${PNPM_VERSION}`, { dependencies: { pnpm: PNPM_VERSION } });
-  const pnpm = join(tools, ".bin/pnpm");
-  const { packageDir, extension } = await installPacked(sandbox, [pnpm, "add", "--store-dir", cacheDir("pnpm")]);
+  const { packageDir, extension } = await installPacked(sandbox, [
+    await pnpm(),
+    "add",
+    "--store-dir",
+    cacheDir("pnpm"),
+  ]);
   expect(lstatSync(packageDir).isSymbolicLink()).toBe(true);
   await holdConversation(sandbox, { parley: extension });
 });

@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { agentDirFor, pipeName } from "../../broker/process/paths.ts";
 import { loadConfig, parseSettings } from "../../config.ts";
@@ -126,7 +126,7 @@ test("the environment wins over the file, is trimmed, and blank means unset", as
 test("the agent directory follows Pi's rules, and Windows gets a pipe for each", () => {
   expect(agentDirFor({})).toBe(join(homedir(), ".pi/agent"));
   expect(agentDirFor({ PI_CODING_AGENT_DIR: "~/other" })).toBe(join(homedir(), "other"));
-  expect(agentDirFor({ PI_CODING_AGENT_DIR: "here" }, "/work")).toBe("/work/here");
+  expect(agentDirFor({ PI_CODING_AGENT_DIR: "here" }, "/work")).toBe(resolve("/work/here"));
   expect(pipeName("C:\\a")).toBe(pipeName("c:/A/"));
   expect(pipeName("C:\\a")).not.toBe(pipeName("C:\\b"));
 });
