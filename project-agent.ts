@@ -41,7 +41,7 @@ export interface LaunchRequest {
   signal?: AbortSignal;
 }
 
-/** The first two stages of a launch. The third is the message's own outcome. */
+/** Whether the launcher started, and whether a session then joined. The message's delivery is reported separately. */
 export interface LaunchReport {
   root: string;
   outcome: "request-accepted" | "command-started" | "not-started" | "unknown";
@@ -105,8 +105,8 @@ async function askProvider(
 }
 
 /**
- * The shell gets the directory only through a variable, so no name can be read as a command. Throws for
- * a placeholder among other words in quotes, as in `sh -c "cd {root}"`: a second shell would read that.
+ * Replaces `{root}` with a quoted variable, so that a directory's name is never parsed as a command. Throws when it is
+ * inside a quoted command, as in `sh -c "cd {root}"`, because the inner shell would parse the name.
  */
 export function launcherCommandLine(template: string, platform = process.platform): string {
   const variable = platform === "win32" ? `%${ROOT_VARIABLE}%` : `\${${ROOT_VARIABLE}}`;

@@ -16,7 +16,7 @@ function tellStarter(descriptor: number, text: string): void {
   }
 }
 
-// Everything accepted is in the journal, so the safe way out of a bug is a fresh process.
+// Exit on a bug. Everything accepted is in the journal, and the sessions start a new broker.
 process.on("uncaughtException", (error) => {
   log(paths, `The broker crashed: ${error.stack}`);
   process.exit(1);

@@ -100,8 +100,8 @@ function originOf({ broker, originLabel }: AttachBrokerSide): BrokerOrigin {
 }
 
 /**
- * Nothing from one broker reaches the other until both have taken their prefaces, after which neither
- * connection can act as a local client.
+ * Relays nothing until both brokers have accepted their link terms. Before that, a frame from one broker
+ * could register with the other as a local client.
  */
 async function handshake(initiator: BrokerStream, acceptor: BrokerStream): Promise<void> {
   await Promise.all([expectFrame(initiator, "broker_prepared"), expectFrame(acceptor, "broker_prepared")]);

@@ -9,16 +9,16 @@ import { BrokerAttachmentError } from "./errors.ts";
 
 const MAX_CONTROL_FRAME_BYTES = 128 * 1024;
 const DRAIN_WITHIN_MS = 1000;
-/** A provider that ignores its signal delays the caller by this much. Its stream is closed whenever it comes. */
+/** How long `close` waits for a provider that ignores its signal. A stream that opens later is still closed. */
 const JOIN_WITHIN_MS = 5000;
 
 export type StreamEnding = "end" | "close" | "error";
 
 /** A provider's stream to one broker, which this object closes even if it opens late. */
 export class BrokerStream {
-  /** Rejects when no usable stream could be had. */
+  /** Rejects when the provider gives no usable stream. */
   readonly opened: Promise<void>;
-  /** The first of the ways that the stream stopped. */
+  /** Resolves with the stream's first end, close or error. */
   readonly ended: Promise<StreamEnding>;
   private stop: (ending: StreamEnding) => void = () => {};
   private stream: Duplex | undefined;
@@ -53,7 +53,7 @@ export class BrokerStream {
     return frame;
   }
 
-  /** From now on the bytes are passed on unread, no faster than `sink` takes them. */
+  /** Forwards all further bytes to `sink`, unparsed and with back-pressure. */
   pipeTo(sink: BrokerStream): void {
     this.sink = sink;
     sink.stream?.on("drain", () => this.stream?.resume());
@@ -61,13 +61,13 @@ export class BrokerStream {
     this.stream?.resume();
   }
 
-  /** Lets the writes that were admitted finish, then destroys the stream. Never rejects. */
+  /** Lets pending writes finish, then destroys the stream. Never rejects. */
   close(): Promise<void> {
     const wasLinked = this.sink !== undefined;
     this.isClosing = true;
     const release = async (): Promise<void> => {
       await this.opened.catch(() => {});
-      // Once the broker has hung up too, it is ready for a new link.
+      // Half-close and wait for the broker to close too, so that a new link is not refused as a duplicate.
       if (wasLinked && this.stream?.writable) this.stream.end().resume();
       await within(systemClock, DRAIN_WITHIN_MS, Promise.all([this.lastWrite, wasLinked && this.ended]));
       this.stream?.destroy();

@@ -11,7 +11,7 @@ export function validLimits({ signal, timeoutMs = DEFAULT_TIMEOUT_MS }: InspectB
 
 /** The one time limit of an operation, which the caller's signal can cut short. */
 export class Deadline {
-  /** Why it was cut short. The first cause stands. */
+  /** Why it was aborted. Only the first cause is kept. */
   cause: "E_ABORTED" | "E_TIMEOUT" | undefined;
   private readonly controller = new AbortController();
   private readonly timer: NodeJS.Timeout;
@@ -28,7 +28,7 @@ export class Deadline {
     return this.controller.signal;
   }
 
-  /** With no cause, the operation has failed by itself and whatever else it started should stop. */
+  /** Call it with no cause when the operation itself has failed, to stop its other work. */
   abort(cause?: Deadline["cause"]): void {
     if (this.signal.aborted) return;
     this.cause = cause;

@@ -1,7 +1,7 @@
 import type { Inventory } from "../broker/links/protocol.ts";
 import type { BrokerHostAccess, BrokerInspection, BrokerLocalEndpoint } from "./api.d.ts";
 
-/** The way to a broker, and on a pipe or TCP the secret that both ends prove. */
+/** Where a broker is, and on a pipe or TCP the secret that both ends prove. */
 export interface Address {
   host: BrokerHostAccess;
   endpoint: BrokerLocalEndpoint;
@@ -26,5 +26,5 @@ export class Handle implements BrokerInspection {
   }
 }
 
-// Otherwise any holder of a handle could reach `addressOf` through it.
+// `handle.constructor.addressOf` would otherwise give the secret to anyone who has a handle.
 Reflect.deleteProperty(Handle.prototype, "constructor");

@@ -7,7 +7,7 @@ import { createLocalBrokerAccess } from "./local-access.ts";
 export type * from "./api.d.ts";
 export { attachBrokers, BrokerAttachmentError, BrokerInspectionError, createLocalBrokerAccess, inspectBroker };
 
-// Holds the implementation to the declarations that are shipped.
+// Type-checks the implementation against the declarations that are shipped.
 ({
   attachBrokers,
   BrokerAttachmentError,

@@ -60,7 +60,7 @@ async function readPortFile(host: BrokerHostAccess, deadline: Deadline): Promise
   return portFile;
 }
 
-/** Undefined when nobody is there. A tunnel may show that only by closing a stream that it had opened. */
+/** Undefined when no broker is there. A tunnel reports that by opening a stream and then closing it. */
 async function askForInventory(
   { host, endpoint, secret }: Address,
   deadline: Deadline,

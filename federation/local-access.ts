@@ -28,7 +28,7 @@ export function createLocalBrokerAccess(options: LocalBrokerAccessOptions = {}):
     agentDir,
     async readAgentFile(relativePath, { maxBytes, signal }) {
       try {
-        // `end` is inclusive, so a file that is too long shows by one byte.
+        // `end` is inclusive, so one extra byte is read if the file is too long.
         const data = await buffer(createReadStream(inside(relativePath), { end: maxBytes, signal }));
         if (data.length > maxBytes) throw new RangeError(`The file is longer than ${maxBytes} bytes.`);
         return data;

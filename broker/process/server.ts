@@ -36,6 +36,7 @@ export async function startServer(paths: RuntimePaths, env: NodeJS.ProcessEnv, e
     error: report("A connection could not be accepted"),
   });
   watch.start();
+  tryToMend(); // For a deletion that came before the watch.
   return stop;
 
   /** Puts back what has been deleted from the runtime directory: the lock, the socket and the journals. */
@@ -77,7 +78,7 @@ function loadFederation(broker: Broker): Federation {
   }
   // With a cold cache, tsx's compiler writes to standard error. Nobody reads that any more, so the write fails.
   process.stderr.on("error", () => {});
-  // `import()` would not go through tsx's require hook.
+  // It uses `require`, because a dynamic import would bypass tsx's require hook.
   const { Links }: typeof import("../links/links.ts") = createRequire(import.meta.url)("../links/links.ts");
   return new Links(broker);
 }

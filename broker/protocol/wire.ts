@@ -44,7 +44,7 @@ export class Wire implements Transport {
     if (this.closing) return;
     this.flush();
     this.closing = true;
-    // Reading on lets the peer's last writes succeed, so that it goes on to read our last frame.
+    // Keep reading. If the peer's last write failed, it would close without reading our last frame.
     this.socket.resume().end().unref();
     setTimeout(() => this.socket.destroy(), LINGER_MS).unref();
   }
