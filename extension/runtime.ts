@@ -8,7 +8,7 @@ import { ParleySession, type SessionStart } from "./session.ts";
 import { equipChild } from "./subagents/child.ts";
 import { exportId, ownDelegation } from "./subagents/lineage.ts";
 import { recoverResults } from "./subagents/relay.ts";
-import { keepFooter } from "./terminal/footer.ts";
+import { Terminal } from "./terminal/terminal.ts";
 
 type Listener = (data: unknown) => void;
 
@@ -16,8 +16,9 @@ type Listener = (data: unknown) => void;
 export class Runtime {
   readonly names = new NamePolicy();
   readonly channels = new Channels();
-  /** Set while the session is open. */
+  /** These two are set while the session is open. */
   session: ParleySession | undefined;
+  terminal: Terminal | undefined;
   hasEnded = false;
   private readonly subscriptions: (() => void)[] = [];
   private readonly unanswered = new Set<Promise<void>>();
@@ -45,7 +46,9 @@ export class Runtime {
       },
       warn: (text) => session.notify(text, "warning"),
     });
-    session.guard(() => keepFooter(session));
+    const terminal = new Terminal(session);
+    this.terminal = terminal;
+    session.guard(() => terminal.start());
     session.guard(() => recoverResults(session));
     session.start();
     exportId(lineage, signal);
@@ -62,9 +65,7 @@ export class Runtime {
 
   /** Closes the session and opens the next, for a host that keeps its extensions across sessions. */
   async switchSession(ctx: ExtensionContext, start: SessionStart): Promise<void> {
-    const { session } = this;
-    this.session = undefined;
-    await session?.close(start.reason);
+    await this.closeSession(start.reason);
     if (!this.hasEnded) this.open(ctx, start);
   }
 
@@ -96,12 +97,17 @@ export class Runtime {
   }
 
   async shutDown(reason: string): Promise<void> {
-    const { session } = this;
     this.hasEnded = true;
-    this.session = undefined;
     this.resumeWaiting();
-    await session?.close(reason);
+    await this.closeSession(reason);
     while (this.unanswered.size > 0) await Promise.all(this.unanswered);
+  }
+
+  private async closeSession(reason: string): Promise<void> {
+    const { session } = this;
+    this.session = undefined;
+    this.terminal = undefined;
+    await session?.close(reason);
   }
 
   private resumeWaiting(): void {

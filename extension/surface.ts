@@ -6,8 +6,8 @@ import { TOOL_ROWS } from "../ui/tool-rows.ts";
 import { ALWAYS_OFFERED, IS_OH_MY_PI, SWITCH_EVENTS } from "./compat/oh-my-pi.ts";
 import { MESSAGE_TYPE } from "./entries.ts";
 import type { Runtime } from "./runtime.ts";
-import type { ParleySession, SessionStart } from "./session.ts";
-import { drawMail, Terminal } from "./terminal/terminal.ts";
+import type { SessionStart } from "./session.ts";
+import { drawMail } from "./terminal/terminal.ts";
 import { callOptions, toolResult } from "./tool.ts";
 
 const EVENTS = [
@@ -80,26 +80,25 @@ function registerTool(runtime: Runtime): void {
 
 function registerTerminal(runtime: Runtime): void {
   const { pi } = runtime;
-  const terminals = new WeakMap<ParleySession, Terminal>();
-  const terminalOf = (session: ParleySession): Terminal => {
-    const terminal = terminals.get(session) ?? new Terminal(session);
-    terminals.set(session, terminal);
-    return terminal;
+  const terminalFor = (ctx: ExtensionContext): Runtime["terminal"] => {
+    runtime.open(ctx);
+    return runtime.terminal;
   };
-  const parley = async (argument: string, ctx: ExtensionContext): Promise<void> =>
-    terminalOf(runtime.open(ctx)).parley(argument);
+  const parley = async (argument: string, ctx: ExtensionContext): Promise<void> => terminalFor(ctx)?.parley(argument);
   pi.registerCommand("parley", {
-    description: "Message another session: /parley [name], or /parley doctor",
-    getArgumentCompletions: async (prefix) =>
-      runtime.session ? terminalOf(runtime.session).completions(prefix) : null,
+    description: "Message a session: /parley [name] [text], or log, status, doctor, help",
+    getArgumentCompletions: async (prefix) => runtime.terminal?.completions(prefix) ?? null,
     handler: parley,
   });
   pi.registerCommand("alias", {
     description: "Name this session, for Pi and for parley",
-    handler: async (name, ctx) => terminalOf(runtime.open(ctx)).alias(name),
+    handler: async (name, ctx) => terminalFor(ctx)?.alias(name),
   });
   if (IS_OH_MY_PI) return;
-  pi.registerShortcut("alt+m", { description: "Message another session", handler: (ctx) => parley("", ctx) });
+  pi.registerShortcut("alt+m", {
+    description: "See what needs you, and message other sessions",
+    handler: (ctx) => parley("", ctx),
+  });
   pi.registerMessageRenderer(MESSAGE_TYPE, ({ details }, { expanded }, theme) =>
     drawMail(runtime, details, expanded, theme),
   );
