@@ -1,9 +1,10 @@
 /** Where Pi's session files are. A session kept outside Pi's default place leaves a pointer to its directory. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { RuntimePaths } from "../broker/process/paths.ts";
 import { digest } from "../lib/ids.ts";
 import { parseObject } from "../lib/json.ts";
+import { removeFile } from "../lib/replace-file.ts";
 
 const POINTER_VERSION = 1;
 
@@ -29,7 +30,7 @@ export function sessionFiles(paths: Paths): string[] {
     const dir = pointedAt(pointer);
     if (dir === undefined) continue;
     if (existsSync(dir)) dirs.add(dir);
-    else rmSync(pointer, { force: true });
+    else removeFile(pointer);
   }
   return [...dirs].flatMap(pathsIn).filter((path) => path.endsWith(".jsonl"));
 }

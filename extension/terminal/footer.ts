@@ -8,9 +8,7 @@ import { duration } from "../../lib/text.ts";
 import { partyText } from "../../log/text.ts";
 import { counted, dotted, label } from "../../ui/lines.ts";
 import { recipientName } from "../../ui/receipts.ts";
-import { hasTerminal } from "../compat/releases.ts";
-import type { TerminalParts } from "./parts.ts";
-import { countOf, PersonQueue } from "./person-queue.ts";
+import { countOf, type PersonQueue } from "./person-queue.ts";
 
 /** Changes are shown after this delay, so that what passes at once never flickers in the footer. */
 const DELAY_MS = 500;
@@ -24,7 +22,7 @@ export type FooterSource = Pick<
 >;
 
 /** Keeps parley's line in Pi's footer up to date, until the conversation closes. */
-export function showFooter(
+export function keepFooter(
   conversation: FooterSource & Pick<Conversation, "onChange" | "guard" | "signal">,
   queue: Pick<PersonQueue, "current" | "onChange">,
   ui: Pick<ExtensionUIContext, "theme" | "setStatus">,
@@ -87,9 +85,4 @@ export function footerText(source: FooterSource, hasConnected: boolean, attentio
     paused && `not waking for ${alsoPaused.length > 0 ? counted(alsoPaused.length + 1, "session") : partyText(paused)}`,
   ]);
   return text === "" ? undefined : `parley: ${text}`;
-}
-
-/** For callers that do not yet use `Terminal.start`. */
-export function keepFooter({ ctx, conversation }: TerminalParts): void {
-  if (hasTerminal(ctx)) showFooter(conversation, new PersonQueue(conversation.client), ctx.ui);
 }

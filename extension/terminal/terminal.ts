@@ -10,7 +10,7 @@ import { inlineMessage } from "../../ui/inline-message.ts";
 import { hasTerminal } from "../compat/releases.ts";
 import { mailIn } from "../entries.ts";
 import type { Commands } from "./commands.ts";
-import { showFooter } from "./footer.ts";
+import { keepFooter } from "./footer.ts";
 import type { TerminalParts } from "./parts.ts";
 import { PersonQueue } from "./person-queue.ts";
 import { ringSequence } from "./ring.ts";
@@ -30,7 +30,7 @@ export class Terminal {
     if (file !== undefined) conversation.guard(() => rememberSessionDir(config.paths, file));
     if (!hasTerminal(ctx)) return;
     this.queue = new PersonQueue(client);
-    showFooter(conversation, this.queue, ctx.ui);
+    keepFooter(conversation, this.queue, ctx.ui);
     if (config.notify)
       this.queue.onQuestions.listen((asked) => conversation.guard(() => process.stdout.write(ringSequence(asked))));
   }
@@ -49,7 +49,6 @@ export class Terminal {
 
   /** The screens are loaded on first use. */
   private commands(): Promise<Commands> {
-    if (!this.queue) this.start();
     this.loading ??= import("./commands.ts").then(({ Commands }) => new Commands(this.parts, this.queue));
     return this.loading;
   }
