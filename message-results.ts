@@ -28,8 +28,6 @@ export interface ResultOptions {
 }
 
 const MAX_GROUP_LINES = 40;
-/** A reader that has been at one thing for less than this is not worth a sentence. */
-const NOTABLY_BUSY_MS = 1000;
 const STAYS_OPEN = "The question stays open, and a late answer will arrive as a message.";
 const RETRYABLE = new Set<ErrorCode | undefined>([
   "E_NOT_CONNECTED",
@@ -45,6 +43,12 @@ const CANCELLATION_WORDS: Record<Cancellation, string> = {
   not_delivered: "was never delivered, so there is nothing to withdraw",
   withdrawal_requested: "had already left, so its recipient is being told that it is withdrawn. That undoes no work",
   unknown: "may or may not have been delivered or withdrawn",
+};
+
+const YIELDED_TO = {
+  person: "a message from your user",
+  interrupt: "an urgent message",
+  subagent: "a request from your subagent",
 };
 
 const LAUNCH_WORDS: Record<LaunchReport["outcome"], string> = {
@@ -128,8 +132,7 @@ function readerRemarks({ resting, quiet, interrupted, busy, delivery }: Outcome,
     remarks.push(
       "After many messages with no work in between, it no longer wakes for yours, and will see this on its next run. Do not answer courtesies.",
     );
-  else if (busy && (busy.forMs >= NOTABLY_BUSY_MS || busy.activity !== "thinking"))
-    remarks.push(`It is busy (${oneLine(busy.activity, 60)}, for ${duration(busy.forMs)}).`);
+  else if (busy) remarks.push(`It is busy (${oneLine(busy.activity, 60)}, for ${duration(busy.forMs)}).`);
   else if (quiet && urgency !== "quiet" && delivery === "delivered")
     remarks.push("Mail does not wake it, so it reads this on its next turn.");
   return remarks;
@@ -207,7 +210,7 @@ function waitText(wait: WaitEnd, party: Party, messageId?: string, cancellation?
     case "away":
       return stallText(party, wait);
     case "yielded":
-      return `The wait gave way to ${wait.to === "person" ? "a message from your user" : "an urgent message"}.${staysOpen}`;
+      return `The wait gave way to ${YIELDED_TO[wait.to]}.${staysOpen}`;
     case "closing":
       return `This session stopped waiting because it reloaded, ended or lost its ID.${staysOpen}`;
     case "ring": {

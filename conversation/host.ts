@@ -70,7 +70,7 @@ export interface Host {
   present?(batch: Batch, how: Presentation): void | Promise<void>;
   /** The tokens that the context has left, with unread mail counted. Without it, `details().context` decides. */
   freeContext?(): number | undefined;
-  /** Whether the running tool cannot return until this party has finished, as with a foreground subagent. */
+  /** Whether the running tool cannot return until this party acts, as between a parent and a subagent. */
   isBlockedBy?(party: Party): boolean;
   /** Stops the running tool or response. Without it, an interrupt is normal mail. */
   interrupt?(): void;

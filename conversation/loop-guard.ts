@@ -37,17 +37,18 @@ export class LoopGuard {
     return this.next;
   }
 
-  /** Call when mail starts a run or joins one. The shortest chain counts, so a loop never taints other work. */
+  /** Call when mail starts a run or joins one. The longest chain goes on, unless any of the mail reports real work. */
   promptedBy(mail: Incoming[]): void {
     if (this.hasUnreportedWork) return;
     const causes = mail.filter((incoming) => !this.stops(incoming)).map(({ message }) => message);
     const written = causes.filter(({ kind }) => kind === "note" || kind === "ask" || kind === "answer");
     if (causes.length === 0) return;
-    const chains: Hops[] = written.length > 0 ? written : [this.next];
+    const fresh = written.filter(({ hops, askHops }) => !hops && !askHops);
+    const chains: Hops[] = [fresh, written].find(({ length }) => length > 0) ?? [this.next];
     const notes = written.filter(({ kind }) => kind === "note").length;
     const extend = (count: keyof Hops, isHop: boolean): number | undefined =>
-      Math.min(...chains.map((chain) => chain[count] ?? 0)) + Number(isHop) || undefined;
-    this.next = { hops: extend("hops", notes > 0), askHops: extend("askHops", notes < chains.length) };
+      Math.max(...chains.map((chain) => chain[count] ?? 0)) + Number(isHop) || undefined;
+    this.next = { hops: extend("hops", notes > 0), askHops: extend("askHops", notes < causes.length) };
   }
 
   /** A person spoke, or a tool other than parley ran. */

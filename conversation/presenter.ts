@@ -29,7 +29,7 @@ type State =
 
 export interface PresenterParts {
   clock: Clock;
-  host: Pick<Host, "state" | "present" | "interrupt">;
+  host: Pick<Host, "state" | "present" | "interrupt" | "canEndTurn">;
   inbox: Inbox;
   policy: Pick<WakePolicy, "wantsWake">;
   loopGuard: Pick<LoopGuard, "stops" | "promptedBy" | "runEnded">;
@@ -106,7 +106,7 @@ export class Presenter {
     // A batch that is still on its way goes first, to keep the order.
     if (host.present && inbox.at("presented").length > 0) return undefined;
     questions.restate();
-    const batch = this.compose(inbox.at("waiting").slice(0, limit), 1);
+    const batch = this.compose(inbox.at("waiting").slice(0, limit), "steer");
     if (batch) loopGuard.promptedBy(batch.mail);
     return batch;
   }
@@ -125,7 +125,7 @@ export class Presenter {
     const waiting = inbox.at("waiting");
     // Notes that cross would keep both runs going for ever, so those past the limit wait for the run's end.
     if (waiting.every(({ incoming }) => loopGuard.stops(incoming))) return;
-    const batch = this.compose(waiting, 1);
+    const batch = this.compose(waiting, "steer");
     if (batch) loopGuard.promptedBy(batch.mail);
     this.present(batch, "steer");
   }
@@ -176,8 +176,7 @@ export class Presenter {
       questions.remind(hostState);
       const waking = hostState.cannotWake ? [] : inbox.at("waiting", "stored").filter((held) => policy.wantsWake(held));
       if (waking.length > 0 && this.wake(waking, hostState)) return;
-      // More may come before the next request, so quiet mail leaves half of the room for it.
-      this.present(this.compose(inbox.at("waiting"), 0.5), "quiet");
+      this.present(this.compose(inbox.at("waiting"), "quiet"), "quiet");
       inbox.reconcile();
     }
     questions.report(hostState);
@@ -187,7 +186,8 @@ export class Presenter {
   private wake(waking: Held[], { lastResponse }: HostState): boolean {
     const { inbox, clock, newId, questions, loopGuard } = this.parts;
     const unread = inbox.at("stored");
-    const batch = this.compose(inbox.at("waiting"), 1) ?? (unread.length > 0 ? this.pointAtUnread(newId()) : undefined);
+    const batch =
+      this.compose(inbox.at("waiting"), "wake") ?? (unread.length > 0 ? this.pointAtUnread(newId()) : undefined);
     if (!batch) return false;
     const carried = waking.filter(({ stage }) => stage !== "waiting");
     for (const held of carried.length > 0 ? carried : waking) held.wakesLeft--;
@@ -203,16 +203,19 @@ export class Presenter {
     const { inbox, clock } = this.parts;
     const notice = unreadMail(id, clock.now());
     inbox.post(notice, { wake: false });
-    return this.compose([inbox.get(notice.message.id) as Held], 1);
+    return this.compose([inbox.get(notice.message.id) as Held], "wake");
   }
 
   /** Makes a batch of as much as fits, and counts that as presented. */
-  private compose(waiting: Held[], share: number): Batch | undefined {
+  private compose(waiting: Held[], how: Presentation): Batch | undefined {
     if (waiting.length === 0) return undefined;
-    const { inbox, budget, clock, replyHint } = this.parts;
-    const room = budget.room();
+    const { inbox, budget, clock, replyHint, host } = this.parts;
+    const limit = budget.room();
+    // More may come before the next request, so quiet mail leaves half of the room for it.
+    const target = how === "quiet" ? limit / 2 : limit;
+    const suggestsDone = how === "wake" && host.canEndTurn;
     const mail = waiting.map(({ incoming }) => incoming);
-    const parts = fitBatch(mail, { now: clock.now(), replyHint, isDirect: true, limit: room, target: room * share });
+    const parts = fitBatch(mail, { now: clock.now(), replyHint, suggestsDone, isDirect: true, limit, target });
     if (parts.length === 0) return undefined;
     for (const { incoming, text } of parts)
       Object.assign(inbox.get(incoming.message.id) as Held, { stage: "presented", bytes: Buffer.byteLength(text) });

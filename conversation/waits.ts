@@ -12,7 +12,7 @@ export type WaitEnd =
   /** The question is still open. `closing` means that this session is shutting down. */
   | { end: "timeout" | "closing"; state?: AskState }
   /** The wait gave way to something that the model has to read. The question is still open. */
-  | { end: "yielded"; to: "person" | "interrupt" }
+  | { end: "yielded"; to: "person" | "interrupt" | "subagent" }
   /** The caller gave up. */
   | { end: "aborted" }
   /** No answer can come. */

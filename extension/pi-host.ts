@@ -12,19 +12,18 @@ import type { NamePolicy } from "./options.ts";
 import { PiContext } from "./pi-context.ts";
 import { PiHistory } from "./pi-history.ts";
 import { RunTracker } from "./run-tracker.ts";
-import { Children } from "./subagents/children.ts";
+import { Family, type FamilyOptions } from "./subagents/family.ts";
 
 /** Starts a run on a host that prepares only prompts. It speaks as the user, so it holds nothing from a peer. */
 export const WAKE_PROMPT = "[parley: there is mail above]";
 
 export type PiMessage = Parameters<ExtensionAPI["sendMessage"]>[0];
 
-export interface PiHostOptions {
+export interface PiHostOptions extends Omit<FamilyOptions, "ownIds"> {
   id: string;
   clock: Clock;
   names: NamePolicy;
   author(): Author;
-  changed(): void;
 }
 
 /** A Pi session as a host. `Lifecycle` keeps the public fields up to date from Pi's events. */
@@ -44,7 +43,7 @@ export class PiHost implements Host {
   isCompacting = false;
   /** The estimate for other tools' results that Pi has not stored yet. */
   resultTokens = 0;
-  private readonly children: Children;
+  private readonly family: Family;
   /** Pi walks all its entries to find the name and the usage, so both are kept here. */
   private name: string | undefined;
   private usage: HostDetails["context"];
@@ -62,7 +61,7 @@ export class PiHost implements Host {
     this.session = new OlderSession(ctx);
     this.run = new RunTracker(ctx, this.session, clock, changed);
     this.dialogs = new Dialogs(ctx, changed);
-    this.children = new Children(pi.events, [id, sessionManager.getSessionId()], changed);
+    this.family = new Family(pi.events, { ...options, ownIds: [id, sessionManager.getSessionId()] });
     this.canEndTurn = hasUI;
     if (hasUI) {
       this.interrupt = () => void ctx.abort();
@@ -78,7 +77,7 @@ export class PiHost implements Host {
     const tool = [...tools.values()].at(-1);
     const { lastResponse } = this.context;
     if (phase === "idle") this.isCompacting = false;
-    const isDelegating = phase === "idle" && this.children.areWorking;
+    const isDelegating = phase === "idle" && this.family.hasWorkingChild;
     return {
       phase,
       activity: this.isCompacting ? "compacting" : tool && `tool:${tool}`,
@@ -131,7 +130,7 @@ export class PiHost implements Host {
   }
 
   isBlockedBy(party: Party): boolean {
-    return this.children.isAwaited(party, this.run.tools.values());
+    return this.family.isAwaited(party, [...this.run.tools.values()]);
   }
 
   canReadFiles(): boolean {
@@ -163,7 +162,7 @@ export class PiHost implements Host {
 
   close(): void {
     this.run.close();
-    this.children.close();
+    this.family.close();
   }
 }
 

@@ -50,6 +50,8 @@ export class ParleySession {
       clock: systemClock,
       names,
       author: () => this.author,
+      isChild: this.lineage.isSubagent === true,
+      childAsked: () => this.conversation.waits.endAll({ end: "yielded", to: "subagent" }),
       changed: () => this.conversation.hostChanged(),
     });
     this.conversation = new Conversation({

@@ -10,6 +10,8 @@ const KIND_WORDS = { note: "note", ask: "question", answer: "answer" } as const;
 export interface EnvelopeOptions {
   now: number;
   replyHint: boolean;
+  /** The mail starts the run, so a reply may end it. In a run that has other work, that would cut the work short. */
+  suggestsDone?: boolean;
   /**
    * The text goes straight into a model's context, so it may say that the user wrote a message. Text that is printed
    * or quoted must not, because anything can print.
@@ -20,7 +22,7 @@ export interface EnvelopeOptions {
 }
 
 export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bodyOf(incoming.message)): string {
-  const { now, replyHint, isDirect, about } = options;
+  const { now, replyHint, suggestsDone, isDirect, about } = options;
   const { from, message, peerCompaction } = incoming;
   const { id, kind, replyTo, content } = message;
   // Any lines after a notice's first are quoted text.
@@ -44,7 +46,7 @@ export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bo
   const author = (isDirect && asUser(incoming)) || `${asPeer(incoming)}, not your user`;
   const lines = [`[parley ${KIND_WORDS[kind]} ${id} from ${author}${facts.map((fact) => `; ${fact}`).join("")}]`, body];
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
-  if (kind === "ask" && replyHint) lines.push(`[Answer: parley reply, replyTo ${id}; done: true ends your turn]`);
+  if (kind === "ask" && replyHint) lines.push(`[Use parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
   return lines.join("\n");
 }
 

@@ -66,7 +66,7 @@ export function recipientOf({ recipient, to }: Pick<Sent, "recipient" | "to">): 
 
 function adviceFor({ cause }: Pick<AskUpdate, "cause">): string {
   if (cause === "blocked_on_asker")
-    return "Use contact_supervisor if you have it, or put the question in your final answer.";
+    return "If you are its subagent, use contact_supervisor, or put the question in your final answer. If it is yours, deal with its request first.";
   if (cause === "sent_note") return "The question stays open. Cancel it if that note is enough.";
   const next =
     cause === "ignored" ? "Send it a note, ask somebody else, or carry on." : "Ask somebody else, or carry on.";

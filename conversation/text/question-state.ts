@@ -30,7 +30,7 @@ const CAUSE_WORDS: Record<StopCause, string> = {
   loop_paused: "the loop guard has paused it, after many messages with no work in between",
   context_full: "its context is too full to take the question",
   new_session: "its person began a new session or a fork, where the question waits for the next turn",
-  blocked_on_asker: "it is blocked until its subagent finishes, and reads no mail before then",
+  blocked_on_asker: "it is blocked on the asker in a subagent tool, and reads no mail until that returns",
   quit: "it was closed",
   killed: "it was killed or lost its connection",
   replaced: "it was replaced by another session",

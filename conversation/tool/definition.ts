@@ -81,7 +81,7 @@ export const TOOL_PARAMETERS = {
       },
     },
     urgency: { type: "string", enum: URGENCIES, description: "quiet: no wake. interrupt: stop its work" },
-    done: flag("End your turn once sent"),
+    done: flag("End your turn once sent, if no work is left"),
     replyTo: text("ID to answer or refer to"),
     messageId: text("For read, wait, cancel"),
     offset: number("For read"),

@@ -1,5 +1,6 @@
 /** What differs between Pi releases. */
 import { type ExtensionContext, VERSION } from "@mariozechner/pi-coding-agent";
+import { IS_OH_MY_PI } from "./oh-my-pi.ts";
 
 function isAtLeast(version: string): boolean {
   const wanted = version.split(".").map(Number);
@@ -16,6 +17,7 @@ export const HOST_PREPARES_WAKES = isAtLeast("1.2.0");
 
 /** False in RPC mode, which has dialogs but cannot show a component. */
 export function hasTerminal(ctx: ExtensionContext): boolean {
+  if (IS_OH_MY_PI) return false;
   const { mode } = ctx as { mode?: string };
   return mode === undefined ? ctx.hasUI && ctx.ui.getAllThemes().length > 0 : mode === "tui";
 }

@@ -1,7 +1,9 @@
 /** Passes on the results and alerts that pi-subagents emits. It waits only 500 ms for a receipt. */
 
+import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { LIFETIMES } from "../../broker/protocol/limits.ts";
 import { fallbackAlias, nameKey, unnamedSupervisorTarget } from "../../broker/protocol/names.ts";
+import type { Conversation } from "../../conversation/conversation.ts";
 import { isAccepted, type Outcome } from "../../conversation/intent.ts";
 import { within } from "../../lib/async.ts";
 import { putBounded } from "../../lib/bounded-map.ts";
@@ -9,7 +11,6 @@ import { digest } from "../../lib/ids.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import type { Incoming } from "../../types.ts";
-import type { ParleySession } from "../session.ts";
 
 /** pi-subagents emits the first. */
 const SPELLINGS = ["intercom", "parley"];
@@ -21,17 +22,26 @@ const ENTRY_TYPE = "parley_relay";
 const ENTRY_VERSION = 1;
 
 type Relay = JsonObject & { to: string; message: string };
-type Receipt = { delivered: boolean; error?: string };
+type RelayReceipt = { delivered: boolean; error?: string };
+
+/** What relaying uses of a session. */
+interface Relayer {
+  id: string;
+  pi: Pick<ExtensionAPI, "appendEntry">;
+  ctx: Pick<ExtensionContext, "sessionManager">;
+  host: { cwd: string };
+  conversation: Pick<Conversation, "inbox" | "history" | "presence" | "clock" | "deliver" | "cancel" | "newId">;
+}
 
 export interface RelayHost {
-  session: ParleySession | undefined;
+  session: Relayer | undefined;
   subscribe(event: string, listener: (data: unknown) => void): void;
   answer(event: string, answer: Promise<object>): void;
 }
 
 export function serveRelays(runtime: RelayHost): void {
   const shownNatively = new WeakSet<object>();
-  const receipts = new Map<string, Promise<Receipt>>();
+  const receipts = new Map<string, Promise<RelayReceipt>>();
 
   // pi-subagents shows an alert itself, unless it comes from a foreground run or is put off.
   runtime.subscribe(NATIVE_ALERT_EVENT, (data) => {
@@ -55,13 +65,13 @@ export function serveRelays(runtime: RelayHost): void {
       putBounded(receipts, requestId, receipt, REMEMBERED_REQUESTS);
       runtime.answer(
         `subagent:result-${spelling}-delivery`,
-        receipt.then((verdict) => ({ requestId, ...verdict })),
+        receipt.then((outcome) => ({ requestId, ...outcome })),
       );
     });
   }
 }
 
-async function passOnResult(session: ParleySession | undefined, relay: Relay): Promise<Receipt> {
+async function passOnResult(session: Relayer | undefined, relay: Relay): Promise<RelayReceipt> {
   if (!session) return { delivered: false, error: "This session is not running." };
   try {
     if (!isSelf(session, relay.to)) return await forwardInTime(session, relay);
@@ -78,7 +88,7 @@ async function passOnResult(session: ParleySession | undefined, relay: Relay): P
 }
 
 /** The inbox passes over those that the model has read. */
-export function recoverResults({ ctx, conversation: { inbox, clock } }: ParleySession): void {
+export function recoverResults({ ctx, conversation: { inbox, clock } }: Relayer): void {
   for (const entry of ctx.sessionManager.getEntries()) {
     if (entry.type !== "custom" || entry.customType !== ENTRY_TYPE) continue;
     const { version, mail } = entry.data as { version: number; mail: Incoming };
@@ -87,7 +97,7 @@ export function recoverResults({ ctx, conversation: { inbox, clock } }: ParleySe
   }
 }
 
-async function forward({ conversation }: ParleySession, { to, message }: Relay): Promise<Outcome> {
+async function forward({ conversation }: Relayer, { to, message }: Relay): Promise<Outcome> {
   const { outcomes } = await conversation.deliver({
     kind: "note",
     to: { to: to.trim(), liveOnly: true },
@@ -97,7 +107,7 @@ async function forward({ conversation }: ParleySession, { to, message }: Relay):
   return outcomes[0] as Outcome;
 }
 
-async function forwardInTime(session: ParleySession, relay: Relay): Promise<Receipt> {
+async function forwardInTime(session: Relayer, relay: Relay): Promise<RelayReceipt> {
   const { conversation } = session;
   const sending = forward(session, relay);
   const outcome = await within(conversation.clock, RECEIPT_WITHIN_MS, sending);
@@ -110,7 +120,7 @@ async function forwardInTime(session: ParleySession, relay: Relay): Promise<Rece
 }
 
 /** pi-subagents fixes the target at launch, so an earlier name counts: by now it may be another session's. */
-function isSelf({ id, ctx: { sessionManager }, conversation: { presence } }: ParleySession, to: string): boolean {
+function isSelf({ id, ctx: { sessionManager }, conversation: { presence } }: Relayer, to: string): boolean {
   const piId = sessionManager.getSessionId();
   const names = [id, piId, presence.name, fallbackAlias(id), unnamedSupervisorTarget(piId)];
   // With pi-intercom installed, pi-subagents makes an unnamed supervisor's target from that tool's ID.
@@ -120,7 +130,7 @@ function isSelf({ id, ctx: { sessionManager }, conversation: { presence } }: Par
 }
 
 /** The same news gets the same ID, under either spelling and when pi-subagents tries again. */
-function asMail({ conversation, host }: ParleySession, sender: string, relay: Relay): Incoming {
+function asMail({ conversation, host }: Relayer, sender: string, relay: Relay): Incoming {
   const { message, runId, requestId, event } = relay;
   const occasion = runId ?? requestId ?? event ?? conversation.newId();
   const id = digest(JSON.stringify([sender, occasion, message]), 12);

@@ -1,17 +1,16 @@
 import type { ToolDefinition } from "@mariozechner/pi-coding-agent";
 import { parsedIfJson, stripped } from "../../conversation/tool/arguments.ts";
-import { type CallOptions, failure } from "../../conversation/tool/tool.ts";
+import { type CallOptions, failure, type ParleyTool } from "../../conversation/tool/tool.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import type { Result } from "../../message-results.ts";
 import { type Incoming, ParleyError } from "../../types.ts";
 import { TOOL_ROWS } from "../../ui/tool-rows.ts";
-import type { ParleySession } from "../session.ts";
+import type { Author } from "../entries.ts";
 import { callOptions, toolResult } from "../tool.ts";
+import { SUPERVISOR_TOOL } from "./family.ts";
 import { Interview, QUESTION_TYPES } from "./interview.ts";
 import type { Delegation } from "./lineage.ts";
-
-export const SUPERVISOR_TOOL = "contact_supervisor";
 
 const HEADINGS = {
   need_decision: "needs a decision",
@@ -23,6 +22,11 @@ interface Arguments {
   reason: keyof typeof HEADINGS;
   message?: string;
   interview?: unknown;
+}
+
+export interface Child {
+  tool: Pick<ParleyTool, "deliver">;
+  author: Author;
 }
 
 const TEXT = { type: "string" };
@@ -63,7 +67,7 @@ const PARAMETERS = {
   },
 };
 
-export function supervisorTool(session: ParleySession, delegation: Delegation): ToolDefinition {
+export function supervisorTool(child: Child, delegation: Delegation, waitMs: number): ToolDefinition {
   return {
     name: SUPERVISOR_TOOL,
     label: "Contact supervisor",
@@ -75,10 +79,9 @@ export function supervisorTool(session: ParleySession, delegation: Delegation): 
     prepareArguments: withoutPadding,
     ...TOOL_ROWS,
     async execute(_id, args, signal, onUpdate) {
-      const contacting = contact(session, delegation, args as Arguments, callOptions(signal, onUpdate));
+      const contacting = contact(child, delegation, args as Arguments, waitMs, callOptions(signal, onUpdate));
       const result = await contacting.catch(failure);
-      session.guard(() => session.onChange.emit());
-      return toolResult(result, session.author);
+      return toolResult(result, child.author);
     },
   };
 }
@@ -96,9 +99,10 @@ function withoutPadding(raw: unknown): unknown {
 }
 
 async function contact(
-  session: ParleySession,
+  child: Child,
   { agent, runId, index, target }: Delegation,
   { reason, message, interview: written }: Arguments,
+  waitMs: number,
   options: CallOptions,
 ): Promise<Result> {
   const refuse = (problem: string): ParleyError =>
@@ -111,12 +115,12 @@ async function contact(
   const waits = reason !== "progress_update";
   const about = [`run ${runId}`, `child ${index}`, target && `target ${target}`].filter(Boolean).join(", ");
   const text = [`Subagent ${agent} (${about}) ${HEADINGS[reason]}:`, message, interview?.text];
-  const result = await session.tool.deliver(
+  const result = await child.tool.deliver(
     {
       kind: waits ? "ask" : "note",
       to: { supervisor: true },
       text: text.filter(Boolean).join("\n"),
-      waitMs: waits ? session.conversation.config.askTimeoutMs : undefined,
+      waitMs: waits ? waitMs : undefined,
       patient: true,
     },
     options,

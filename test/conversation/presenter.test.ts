@@ -21,6 +21,7 @@ test("a burst wakes once, and is released only when a response has followed it",
   await world.pass(10_000);
   expect([presented(b).length, await held()]).toEqual([1, 3]);
   b.endRun();
+  await world.pass();
   expect(await held()).toBe(0);
 });
 

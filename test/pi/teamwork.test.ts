@@ -118,7 +118,7 @@ test("a file is attached by its path, and one that cannot be is refused by name"
       /"image.png" is binary/,
       /"large.log".*1 MiB/,
       /"empty-handed" needs a path or content/,
-    ].map(expect.stringMatching),
+    ].map((pattern) => expect.stringMatching(pattern)),
   );
   expect(peer.mail.map(({ message }) => message.content.attachments)).toEqual([
     [{ type: "file", name: "change.diff", content: "+one\n+two\n" }],

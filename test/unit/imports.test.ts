@@ -1,42 +1,49 @@
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join, posix } from "node:path";
 import { expect, test } from "vitest";
 import { CHECKOUT } from "../support/cache.ts";
 
-const sources = execFileSync("git", ["ls-files", "-co", "--exclude-standard", "*.ts"], {
-  cwd: CHECKOUT,
-  encoding: "utf8",
-})
-  .split("\n")
-  .filter((file) => file && !/^(test|bench|demo|scripts|examples)\/|^vitest/.test(file));
+const NOT_SOURCE = /^(\.|node_modules|dist|test|bench|demo|scripts|examples|vitest)/;
+const IMPORT = /^(?:import|export) (type )?[^;]*?from "([^"]+)";|(typeof )?\bimport\("([^"]+)"\)/gm;
 
-/** What a file loads at run time, or with `types` all that it names. */
-function importsOf(file: string, { types = false, lazy = true } = {}): string[] {
-  const text = readFileSync(join(CHECKOUT, file), "utf8");
-  const found = [...text.matchAll(/^(?:import|export) (type )?[^;]*?from "([^"]+)";|await import\("([^"]+)"\)/gm)];
+const sources = readdirSync(CHECKOUT)
+  .filter((name) => !NOT_SOURCE.test(name))
+  .flatMap((name) =>
+    statSync(join(CHECKOUT, name)).isDirectory()
+      ? readdirSync(join(CHECKOUT, name), { recursive: true, encoding: "utf8" }).map(
+          (file) => `${name}/${file.replaceAll("\\", "/")}`,
+        )
+      : name,
+  )
+  .filter((file) => file.endsWith(".ts"));
+
+/** All that a file names. With `atLoad`, only what is loaded with it: no types, and nothing that is loaded on demand. */
+function importsOf(file: string, { atLoad = false } = {}): string[] {
+  const found = [...readFileSync(join(CHECKOUT, file), "utf8").matchAll(IMPORT)];
   return found
-    .flatMap(([, typeOnly, eager, later]) => ((typeOnly && !types) || (later && !lazy) ? [] : (eager ?? later)))
-    .map((name) => (name.startsWith(".") ? join(dirname(file), name) : name));
+    .flatMap(([, typeOnly, eager, , later]) => (atLoad && (typeOnly || later) ? [] : (eager ?? later)))
+    .map((name) => (name.startsWith(".") ? posix.join(posix.dirname(file), name) : name));
 }
 
-function loadedBy(entry: string, options = {}): string[] {
+function loadedBy(entry: string): string[] {
   const seen = new Set([entry]);
-  for (const file of seen) if (file.endsWith(".ts")) for (const name of importsOf(file, options)) seen.add(name);
+  for (const file of seen)
+    if (sources.includes(file)) for (const name of importsOf(file, { atLoad: true })) seen.add(name);
   return [...seen];
 }
 
 test.each([
-  { from: /^(?!extension|ui\/|index\.ts)/, never: /^@mariozechner|^@earendil|^extension[/.]|^ui\// },
-  { from: /^(?!cli\/)/, never: /^cli\// },
+  { from: /^lib\//, never: /^(?!lib\/|node:|fs-native-extensions)/ },
+  { from: /^broker\/protocol\//, never: /^(?!broker\/protocol\/|lib\/|types\.ts|node:|@sinclair)/ },
+  { from: /^broker\//, never: /^(?!broker\/|lib\/|types\.ts|node:|@sinclair|fs-native-extensions)/ },
+  { from: /^broker\/core\//, never: /^broker\/(links|client|process)|^node:(fs|net|child_process|timers)/ },
+  { from: /^broker\/client/, never: /^broker\/(core|links|store)\// },
   { from: /^(?!broker\/)/, never: /^broker\/(core\/|links\/(?!protocol|checks))/ },
-  { from: /^broker\//, never: /^(conversation|federation|reply-tracker|message-results|project-agent)/ },
-  {
-    from: /^broker\/core\//,
-    never: /^broker\/(links|client|server|dial|spawn|wire)|^node:(fs|net|child_process|timers)/,
-  },
-  { from: /^ui\//, never: /^broker\/(client|dial)/ },
-])("no file matching $from imports $never", ({ from, never }) => {
+  { from: /^(?!extension|ui\/|index\.ts|agents\/)/, never: /^@mariozechner|^@earendil|^extension[/.]|^ui\// },
+  { from: /^(conversation|reply-tracker|message-results)/, never: /^(extension|agents|cli|ui|log|federation)\// },
+  { from: /^(?!cli\/)/, never: /^cli\// },
+  { from: /^ui\//, never: /^broker\/client|^extension/ },
+])("no file matching $from names $never, even for a type", ({ from, never }) => {
   const files = sources.filter((file) => from.test(file));
   expect(files.length).toBeGreaterThan(0);
   expect(
@@ -44,18 +51,28 @@ test.each([
   ).toEqual([]);
 });
 
-test("Pi's start-up waits for few files, and a session never loads the broker or TypeBox", () => {
-  const atStart = loadedBy("extension.ts", { lazy: false });
-  expect(atStart.filter((name) => !name.startsWith("node:")).length).toBeLessThanOrEqual(16);
-  const inSession = loadedBy("extension/parts.ts", { lazy: false });
-  expect(inSession).toContain("broker/client.ts");
-  expect(
-    [...atStart, ...inSession].filter((name) => /^broker\/(core|links|store)\/|fs-native|typebox/.test(name)),
-  ).toEqual([]);
+test("there is no import cycle, even through types", () => {
+  const cycles: string[] = [];
+  const finished = new Set<string>();
+  function visit(file: string, path: string[]): void {
+    if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file].join(" -> "));
+    if (path.includes(file) || finished.has(file) || !sources.includes(file)) return;
+    for (const name of importsOf(file)) visit(name, [...path, file]);
+    finished.add(file);
+  }
+  for (const file of sources) visit(file, []);
+  expect(cycles).toEqual([]);
+});
+
+test("a session loads neither the broker, nor another agent's host, nor TypeBox", () => {
+  const loaded = loadedBy("extension/register.ts");
+  expect(loaded).toContain("broker/client.ts");
+  expect(loaded.filter((name) => /^broker\/(core|links|store)\/|^agents\/|fs-native|typebox/.test(name))).toEqual([]);
 });
 
 test("the broker needs no package but its two dependencies, and starts without federation", () => {
   const loaded = loadedBy("broker/broker.ts");
-  expect(loaded.filter((name) => !name.endsWith(".ts") && !name.startsWith("node:"))).toEqual(["fs-native-extensions"]);
+  expect(loaded).toContain("broker/core/broker.ts");
+  expect(loaded.filter((name) => !/\.ts$|^node:|^fs-native-extensions$/.test(name))).toEqual([]);
   expect(loaded.filter((name) => name.startsWith("broker/links/"))).toEqual([]);
 });

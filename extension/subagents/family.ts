@@ -5,36 +5,51 @@ import type { Party } from "../../types.ts";
 /** The tools of pi-subagents that return only when a child has finished. */
 const WAITING_TOOLS = new Set(["subagent", "subagent_wait", "bg_wait"]);
 
-/** The runs that this session has delegated with pi-subagents. */
-export class Children {
+export const SUPERVISOR_TOOL = "contact_supervisor";
+
+export interface FamilyOptions {
+  /** The IDs by which a child may know this session. */
+  ownIds: string[];
+  isChild: boolean;
+  changed(): void;
+  /** A child has put a request to this session, through pi-subagents' own channel. */
+  childAsked(): void;
+}
+
+/** What this session is waiting for among its parent and its children. pi-subagents keeps those waits from the broker. */
+export class Family {
   /** The background runs, each with the process that carries it out. */
   private readonly running = new Map<unknown, number | undefined>();
   private readonly subscriptions: (() => void)[];
 
   constructor(
     events: ExtensionAPI["events"],
-    /** The IDs by which a child may know this session. */
-    private readonly parentIds: string[],
-    changed: () => void,
+    private readonly options: FamilyOptions,
   ) {
     const follow = (event: string, isRunning: boolean): (() => void) =>
       events.on(event, (run) => {
         if (!isObject(run)) return;
         if (isRunning) this.running.set(run.id, typeof run.pid === "number" ? run.pid : undefined);
         else for (const id of [run.id, run.runId]) this.running.delete(id);
-        changed();
+        options.changed();
       });
-    this.subscriptions = [follow("subagent:async-started", true), follow("subagent:async-complete", false)];
+    this.subscriptions = [
+      follow("subagent:async-started", true),
+      follow("subagent:async-complete", false),
+      events.on("pi-intercom:detach-request", options.childAsked),
+    ];
   }
 
   /** Whether a background run will report back. One whose process has died will not. */
-  get areWorking(): boolean {
+  get hasWorkingChild(): boolean {
     return [...this.running.values()].some((pid) => pid === undefined || isAlive(pid));
   }
 
-  /** Whether `party` is a child, and one of `tools` is waiting for a child. */
-  isAwaited({ supervisorSessionId = "" }: Party, tools: Iterable<string>): boolean {
-    return this.parentIds.includes(supervisorSessionId) && [...tools].some((tool) => WAITING_TOOLS.has(tool));
+  /** Whether one of the running `tools` waits for `party`. Any party that is not its child counts as a child's parent. */
+  isAwaited({ supervisorSessionId = "" }: Party, tools: string[]): boolean {
+    const { ownIds, isChild } = this.options;
+    if (ownIds.includes(supervisorSessionId)) return tools.some((tool) => WAITING_TOOLS.has(tool));
+    return isChild && tools.includes(SUPERVISOR_TOOL);
   }
 
   close(): void {
