@@ -30,7 +30,7 @@ export interface Config extends Settings {
   scope?: string;
   askTimeoutMs: number;
   liveness: { intervalMs: number; timeoutMs: number };
-  /** What a project launcher is asked to run. */
+  /** The command that a project launcher is asked to run. */
   piCommand: string;
   /** Mistakes that change what parley does, each as a sentence for the person. */
   problems: string[];
@@ -70,7 +70,7 @@ const COMMENT_KEY = /^\s*(\/\/|#|_|\$comment)/;
 const MAX_TYPOS = 2;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** Returns the value, undefined for one that counts as unset, or throws what the value should have been. */
+/** Returns the value, or undefined if it counts as unset. Throws an error that says what it should have been. */
 type Reader<T> = (value: unknown) => T | undefined;
 
 const flag: Reader<boolean> = (value) =>
@@ -198,7 +198,7 @@ export function loadConfig(env: NodeJS.ProcessEnv = process.env): Config {
   const intervalMs = variable("PI_PARLEY_LIVENESS_INTERVAL_MS", milliseconds) ?? 30_000;
   return {
     ...settings,
-    // A scope that cannot be used must not put the session among the unscoped ones.
+    // An invalid scope turns parley off. Falling back to no scope would expose the session.
     enabled: settings.enabled && (scope !== undefined || !env.PI_PARLEY_SCOPE_ID?.trim()),
     paths,
     scope,

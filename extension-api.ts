@@ -36,7 +36,7 @@ export interface ParleyExtensionChannel {
   snapshot(): { connected: boolean; supported: boolean; owner?: ParleyExtensionOwner; state?: ParleyExtensionState };
   /**
    * Sends up to 16 KiB of JSON to the owner or, with `capable`, to every member, this one included.
-   * With `ownerOnly` it is heard only if this session is still the owner.
+   * With `ownerOnly` it is delivered only if this session is still the owner.
    */
   publish(payload: unknown, options?: { audience?: "owner" | "capable"; ownerOnly?: boolean }): void;
   /** Stores up to 64 KiB of JSON, if this session is the owner and the revision is still the last one that it saw. */
@@ -56,7 +56,7 @@ export type ParleyExtensionEvent =
 
 export interface ParleyOutboxRequestV1 {
   version: 1;
-  /** Good for one request in a session. */
+  /** Must be new in this session. A repeated ID is rejected and sends nothing. */
   requestId: string;
   extensionId: string;
   extensionName: string;

@@ -7,7 +7,7 @@ import { usageError } from "../exit.ts";
 
 const MAX_SCOPES = 16;
 export const MAX_LABEL = 80;
-/** ssh hands the host to a shell when the config has a ProxyCommand, so it may hold nothing that one would act on. */
+/** No shell metacharacters, because ssh passes the host to a shell when the config has a ProxyCommand. */
 const DESTINATION = /^(?!-)(?!.*[@/]-)[\p{L}\p{N}_.@:%+/[\]-]+$/u;
 
 export interface LinkPlan {
