@@ -40,12 +40,12 @@ export class Call {
 
   /** Throws unless the configuration lets this process use parley. */
   checkEnabled(): void {
-    const { enabled, problems, paths } = this.config;
+    const { enabled, problems, warnings, paths } = this.config;
     if (!enabled) {
       const reason = problems.length > 0 ? problems.join(" ") : `${paths.config} has "enabled": false.`;
       throw new Failure(EXIT.noBroker, "E_DISABLED", `Parley is turned off. ${reason}`);
     }
-    for (const problem of problems) remark(problem);
+    for (const problem of [...problems, ...warnings]) remark(problem);
   }
 }
 

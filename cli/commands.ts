@@ -12,6 +12,11 @@ export const OPTIONS = {
   timeout: { type: "string", value: "TIME", about: "stop waiting after this long: 90, 90s, 5m or 1h" },
   limit: { type: "string", value: "N", about: "take at most this many messages, and leave the rest" },
   once: { type: "boolean", about: "print the view once" },
+  since: { type: "string", value: "TIME", about: "only messages this recent: 30m, 2h, 1d, or a date" },
+  with: { type: "string", value: "NAME", about: "only messages to or from this name or ID" },
+  grep: { type: "string", value: "TEXT", about: "only messages that hold this text, in any case" },
+  follow: { type: "boolean", about: "keep printing new messages" },
+  "unknown-scope": { type: "boolean", about: "also show messages stored by parley 0.1, which record no scope" },
   scope: {
     type: "string",
     multiple: true,
@@ -83,6 +88,13 @@ export const COMMANDS: Record<string, Command> = {
     about: "Show who waits on whom, and whose mail is queued, as it changes",
     examples: ["pi-parley watch"],
     run: async (call) => (await import("./overview.ts")).watch(call),
+  },
+  log: {
+    operands: [],
+    options: ["since", "with", "grep", "follow", "unknown-scope"],
+    about: "Show who said what to whom",
+    examples: ["pi-parley log --since 2h --with planner"],
+    run: async (call) => (await import("./log.ts")).log(call),
   },
   doctor: {
     operands: [],

@@ -1,4 +1,5 @@
 /** The `pi-parley` command. */
+import { checkNode } from "../broker/process/platform.ts";
 import { loadConfig } from "../config.ts";
 import { Call, jsonLine, remark, write } from "./call.ts";
 import { COMMANDS, type Command, parseCommandLine } from "./commands.ts";
@@ -8,6 +9,8 @@ async function main(args: string[]): Promise<number> {
   let call: Call | undefined;
   try {
     const { name, options, operands } = parseCommandLine(args);
+    // doctor reports an old Node as one of its findings.
+    if (name !== "doctor") checkNode();
     call = new Call(loadConfig(), options, operands);
     if (name !== undefined && !options.help) return Number((await (COMMANDS[name] as Command).run(call)) ?? EXIT.ok);
     if (options.version) {
