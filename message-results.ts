@@ -126,7 +126,7 @@ export function waitResult(
 }
 
 function readerRemarks({ resting, quiet, interrupted, busy, delivery }: Outcome, urgency?: Urgency): string[] {
-  if (interrupted) return ["It was put before the reader at once."];
+  if (interrupted) return ["It interrupts whatever the reader is doing."];
   const remarks = urgency === "interrupt" ? ["It went as normal mail, because it may not interrupt that reader."] : [];
   if (resting)
     remarks.push(

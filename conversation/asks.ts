@@ -69,7 +69,7 @@ export class Asks {
     if (end.end === "timeout" || end.end === "yielded" || end.end === "stalled" || end.end === "ring")
       this.restate(messageId);
     const isOpenEnded = end.end === "timeout" || end.end === "closing";
-    return isOpenEnded ? { ...end, state: this.progress.get(messageId)?.state } : end;
+    return isOpenEnded ? { ...end, ...this.progress.get(messageId) } : end;
   }
 
   /** Ends the wait on a question that can get no answer any more. */

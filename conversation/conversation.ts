@@ -27,8 +27,8 @@ import { Watches } from "./watches.ts";
 export interface Handover {
   id: string;
   owed: Incoming[];
-  /** Unread mail that must start no turn. */
-  hushed: string[];
+  /** The IDs of its unread mail, each with whether it may still start a turn. */
+  unread: Map<string, boolean>;
 }
 
 export interface ConversationOptions {
@@ -67,7 +67,7 @@ export class Conversation {
   private readonly presenter: Presenter;
   private readonly lifetime = new AbortController();
   private readonly warned = new Set<string>();
-  private readonly hushed: Set<string>;
+  private readonly passedOn: Handover["unread"];
   private readonly inherited: Incoming[];
   /** No other process writes this history, so a send in it that has no receipt was interrupted. */
   private readonly ownsHistory: boolean;
@@ -125,7 +125,7 @@ export class Conversation {
       isActive: () => this.presenter.isActive,
       paused: () => [...loopGuard.paused.values()],
     });
-    this.hushed = new Set(predecessor?.hushed);
+    this.passedOn = new Map(predecessor?.unread);
     this.inherited = predecessor?.owed ?? [];
     this.ownsHistory = identity.role === "session" && !identity.guest;
     this.listen();
@@ -228,9 +228,9 @@ export class Conversation {
 
   /** What the next session in this terminal takes over. Call it before `close`. */
   handover(): Handover {
-    const hushed = this.inbox.unread.filter(({ wakesLeft }) => !wakesLeft);
+    const unread = new Map(this.inbox.unread.map(({ incoming, wakesLeft }) => [incoming.message.id, wakesLeft > 0]));
     const owed = this.pending.filter(({ message }) => !this.inbox.has(message.id));
-    return { id: this.client.id, owed, hushed: hushed.map(({ incoming }) => incoming.message.id) };
+    return { id: this.client.id, owed, unread };
   }
 
   /** Ends every wait, and leaves the questions open. With `returning`, this session or its successor is about to connect. */
@@ -265,15 +265,19 @@ export class Conversation {
     const { client, host, inbox, loopGuard, wakePolicy } = this;
     const { id, kind } = incoming.message;
     const refusal = wakePolicy.refusal(incoming);
-    const mayInterrupt = host.interrupt && !inbox.has(id) && wakePolicy.interrupts(incoming, this.clock.now());
+    const mayInterrupt = host.interrupt !== undefined && wakePolicy.interrupts(incoming, this.clock.now());
     const stage = refusal === "loop_paused" ? "resting" : refusal || host.state().cannotWake ? "quiet" : "received";
     client.acknowledge(mayInterrupt ? "interrupted" : stage, id);
 
+    // The broker only knows that the previous session was offered this. It is known here to be unread.
+    if (this.passedOn.has(id)) incoming.possibleRepeat = undefined;
     const isNew = inbox.receive(incoming);
     const held = inbox.get(id);
     // Mail that the person stopped with Esc stays quiet after a restart too.
     const wasStopped = held?.stage === "stored" && host.state().lastResponse?.end === "aborted";
-    if (held && (this.hushed.delete(id) || wasStopped)) inbox.hush([held]);
+    if (held && (this.passedOn.get(id) === false || wasStopped)) inbox.hush([held]);
+    else if (held && isNew) held.interrupts = mayInterrupt;
+    this.passedOn.delete(id);
     if (held?.stage === "stored") this.presenter.mailArrived();
     if (!isNew || this.asks.claim(incoming)) return;
 
@@ -282,11 +286,6 @@ export class Conversation {
       const what = kind === "ask" ? "questions" : "notes";
       const text = `Messages from ${quoteName(incoming.from)} have gone round with no work in between, so its ${what} no longer start a turn. They are still shown. Type anything to resume.`;
       host.notify?.(text, "info");
-    }
-    if (mayInterrupt) {
-      // The waits end first, because a wait that is aborted withdraws its question.
-      this.waits.endAll({ end: "yielded", to: "interrupt" });
-      this.presenter.interrupt();
     }
     inbox.onArrival.emit(incoming);
   }

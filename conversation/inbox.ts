@@ -26,6 +26,8 @@ export interface Held {
   /** Set for what parley itself posts. For other mail the wake policy decides. */
   readonly wake?: boolean;
   wakesLeft: number;
+  /** It is to stop the run that it finds under way. */
+  interrupts?: boolean;
   /** Its share of the text that the host was given. */
   bytes: number;
 }

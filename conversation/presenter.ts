@@ -6,6 +6,7 @@ import type { LoopGuard } from "./loop-guard.ts";
 import type { OwedQuestions, RunEnd } from "./owed-questions.ts";
 import { fitBatch } from "./text/batch.ts";
 import { unreadMail } from "./text/notices.ts";
+import type { Waits } from "./waits.ts";
 import type { WakePolicy } from "./wake-policy.ts";
 
 /** Arrivals are debounced, so that a burst costs one request. A lone message waits only for the first figure. */
@@ -29,12 +30,13 @@ type State =
 
 export interface PresenterParts {
   clock: Clock;
-  host: Pick<Host, "state" | "present" | "interrupt" | "canEndTurn">;
+  host: Pick<Host, "state" | "present" | "interrupt" | "notify" | "canEndTurn">;
   inbox: Inbox;
   policy: Pick<WakePolicy, "wantsWake">;
   loopGuard: Pick<LoopGuard, "stops" | "promptedBy" | "runEnded">;
   budget: Pick<ContextBudget, "room">;
   questions: Pick<OwedQuestions, "any" | "runStarted" | "runEnded" | "restate" | "remind" | "report">;
+  waits: Pick<Waits, "endAll">;
   replyHint: boolean;
   newId(): string;
   /** Asks for `advance` to be called. It is separate so that the caller can guard it. */
@@ -47,6 +49,8 @@ export class Presenter {
   private state: State = { name: "idle" };
   /** Calls of `present` that have not returned. Until they have, nothing counts as lost. */
   private presenting = 0;
+  /** The person has been told that mail does not fit. */
+  private lacksRoom = false;
   private readonly timer: Alarm;
   private timerDue = Number.POSITIVE_INFINITY;
 
@@ -69,13 +73,6 @@ export class Presenter {
     else if (state.name === "gathering")
       state.until = Math.min(now + DEBOUNCE_MS.later, state.since + DEBOUNCE_MS.atMost);
     this.lookWithin(DEBOUNCE_MS.first);
-  }
-
-  /** Stops the run, if there is one, so that the waiting mail starts the next. */
-  interrupt(): void {
-    if (!isRunning(this.parts.host.state())) return;
-    this.state = { name: "interrupting" };
-    this.parts.host.interrupt?.();
   }
 
   /** Takes every step that the host's present state allows. It may be called at any time. */
@@ -121,6 +118,7 @@ export class Presenter {
     if (this.state.name === "interrupting") return;
     if (this.state.name !== "running") questions.runStarted();
     this.state = { name: "running" };
+    if (phase === "running" && inbox.at("waiting").some(({ interrupts }) => interrupts)) this.interrupt();
     if (phase !== "steerable" || !this.parts.host.present || inbox.at("presented").length > 0) return;
     const waiting = inbox.at("waiting");
     // Notes that cross would keep both runs going for ever, so those past the limit wait for the run's end.
@@ -128,6 +126,16 @@ export class Presenter {
     const batch = this.compose(waiting, "steer");
     if (batch) loopGuard.promptedBy(batch.mail);
     this.present(batch, "steer");
+  }
+
+  /** Stops the run, so that the waiting mail starts the next. */
+  private interrupt(): void {
+    const { inbox, waits, host } = this.parts;
+    for (const held of inbox.unread) held.interrupts = false;
+    // The waits end first, because a wait that is aborted withdraws its question.
+    waits.endAll({ end: "yielded", to: "interrupt" });
+    this.state = { name: "interrupting" };
+    host.interrupt?.();
   }
 
   /** Follows the host from a run to rest. Returns true once it is there. */
@@ -178,8 +186,16 @@ export class Presenter {
       if (waking.length > 0 && this.wake(waking, hostState)) return;
       this.present(this.compose(inbox.at("waiting"), "quiet"), "quiet");
       inbox.reconcile();
+      this.reportLackOfRoom();
     }
     questions.report(hostState);
+  }
+
+  private reportLackOfRoom(): void {
+    const lacksRoom = this.parts.inbox.at("waiting").length > 0 && this.parts.inbox.at("presented").length === 0;
+    if (lacksRoom && !this.lacksRoom)
+      this.parts.host.notify?.("Mail is waiting for room in the context. A turn or a compaction makes some.", "info");
+    this.lacksRoom = lacksRoom;
   }
 
   /** Returns false when nothing fits in the context. */

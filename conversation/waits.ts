@@ -1,5 +1,5 @@
 import { addAbortListener } from "node:events";
-import type { AskUpdate } from "../broker/protocol/types.ts";
+import type { AskUpdate, QuestionStatus } from "../broker/protocol/types.ts";
 import type { Clock } from "../lib/clock.ts";
 import type { AskState, Incoming, StopCause } from "../types.ts";
 
@@ -10,7 +10,7 @@ export type WaitEnd =
   /** The asked party has stopped or left. `notes` are what it sent meanwhile. With `final`, the question is closed. */
   | { end: "stalled" | "away"; state: AskState; cause?: StopCause; final?: true; notes?: Incoming[] }
   /** The question is still open. `closing` means that this session is shutting down. */
-  | { end: "timeout" | "closing"; state?: AskState }
+  | ({ end: "timeout" | "closing" } & Partial<QuestionStatus>)
   /** The wait gave way to something that the model has to read. The question is still open. */
   | { end: "yielded"; to: "person" | "interrupt" | "subagent" }
   /** The caller gave up. */

@@ -25,18 +25,7 @@ interface Part {
 
 export function fitBatch(mail: Incoming[], options: BatchOptions): { incoming: Incoming; text: string }[] {
   const { limit, target = limit } = options;
-  const all = mail.map((incoming): Part => {
-    const frame = envelope(incoming, options, "");
-    const hasBody = ["note", "ask", "answer"].includes(incoming.message.kind);
-    const body = hasBody ? bodyOf(incoming.message) : "";
-    return {
-      incoming,
-      body,
-      bodyBytes: Buffer.byteLength(body),
-      frameBytes: Buffer.byteLength(frame) + SEPARATOR_BYTES,
-    };
-  });
-  const parts = nameable(all, limit);
+  const parts = nameable(mail, options);
   const room = target - parts.reduce((sum, { frameBytes }) => sum + frameBytes, 0);
   const share = fairShare(
     parts.map(({ bodyBytes }) => bodyBytes),
@@ -60,18 +49,20 @@ export function page({ message: { id } }: Incoming, body: string, offset: number
 }
 
 /** The first messages whose shortest forms fit. When not all do, an interrupt goes ahead of the rest. */
-function nameable(parts: Part[], limit: number): Part[] {
-  const leastBytes = ({ frameBytes, bodyBytes }: Part): number =>
-    frameBytes + Math.min(bodyBytes, MIN_BODY_BYTES + CUT_LINE_BYTES);
-  const isUrgent = ({ incoming }: Part): number => Number(incoming.message.urgency === "interrupt");
-  const chosen = new Set<Part>();
-  let room = limit;
-  for (const part of parts.toSorted((a, b) => isUrgent(b) - isUrgent(a))) {
-    room -= leastBytes(part);
+function nameable(mail: Incoming[], options: BatchOptions): Part[] {
+  const isUrgent = ({ message }: Incoming): number => Number(message.urgency === "interrupt");
+  const chosen = new Map<Incoming, Part>();
+  let room = options.limit;
+  for (const incoming of mail.toSorted((a, b) => isUrgent(b) - isUrgent(a))) {
+    const frameBytes = Buffer.byteLength(envelope(incoming, options, "")) + SEPARATOR_BYTES;
+    if (frameBytes > room) break;
+    const body = ["note", "ask", "answer"].includes(incoming.message.kind) ? bodyOf(incoming.message) : "";
+    const bodyBytes = Buffer.byteLength(body);
+    room -= frameBytes + Math.min(bodyBytes, MIN_BODY_BYTES + CUT_LINE_BYTES);
     if (room < 0) break;
-    chosen.add(part);
+    chosen.set(incoming, { incoming, body, bodyBytes, frameBytes });
   }
-  return parts.filter((part) => chosen.has(part));
+  return mail.flatMap((incoming) => chosen.get(incoming) ?? []);
 }
 
 /** The most that one body may take, when the short ones leave what they do not use to the long ones. */

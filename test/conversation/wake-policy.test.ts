@@ -106,8 +106,12 @@ test.each([
   ["a relay", { provenance: { type: "relay" } }, true, "always", false],
   ["a script, where mail may not wake", { provenance: { type: "script" } }, false, "never", false],
 ] as const)("an interrupt from %s", async (_who, more, hasAsked, inboundTrigger, interrupts) => {
-  const [a, b] = await new World().joinAll("a", { name: "b", config: { inboundTrigger } });
+  const world = new World();
+  const [a, b] = await world.joinAll("a", { name: "b", shows: false, config: { inboundTrigger } });
   if (hasAsked) await a.send("b", "work", { kind: "ask" });
+  b.show();
   const { interrupted = false } = await a.send("b", "stop", { urgency: "interrupt", ...more });
+  await world.pass(20);
+  b.show();
   expect([interrupted, b.host.interrupts, b.texts.at(-1)]).toEqual([interrupts, Number(interrupts), "stop"]);
 });
