@@ -173,11 +173,13 @@ export type AskState =
   | "reminded"
   /** The asked party has stopped, and nothing will start it. */
   | "unanswered"
+  /** The asked party is itself waiting for somebody. */
+  | "waiting"
   /** The asked party has gone. */
   | "away"
   /** The wait was part of a deadlock, and the broker ended it. */
   | "ring"
-  /** Asked under another ID, before a fork: the answer goes there. */
+  /** The answer goes elsewhere: to the session that this one was forked from, or to another command of its mailbox. */
   | "foreign"
   | "closed";
 

@@ -46,6 +46,8 @@ export class ParleyClient {
   features: readonly string[] = [];
   /** Storage faults that the broker reported at registration. */
   brokerProblems: readonly string[] = [];
+  /** Another process holds this ID, so this client takes only its own answers and publishes no presence. */
+  isGuest = false;
   /** Why the last attempt to connect failed. */
   refusal: Refusal | undefined;
   private readonly onRoster = new Emitter<RosterEvent>();
@@ -118,7 +120,6 @@ export class ParleyClient {
   post(
     frame: Frame<"presence" | "wait" | "progress" | "watch" | "unwatch" | "subscribe" | "publish" | "commit">,
   ): void {
-    this.flushAcks();
     this.connection.send(JSON.stringify(frame));
   }
 
@@ -202,7 +203,8 @@ export class ParleyClient {
     };
   }
 
-  private up({ features, problems, refused }: Registered): void {
+  private up({ features, problems, refused, guest }: Registered): void {
+    this.isGuest = guest === true;
     this.features = features;
     this.brokerProblems = problems;
     this.refusal = undefined;
@@ -223,19 +225,23 @@ export class ParleyClient {
   }
 
   private down(refusal: Refusal | undefined): void {
+    const isDisplaced = refusal?.code === "E_REPLACED";
+    // A displaced client is refused every few seconds, which is no news.
+    const isNews = !isDisplaced || this.refusal?.code !== "E_REPLACED";
     this.refusal = refusal;
     this.features = [];
+    this.hasRegistered ||= isDisplaced;
     this.pending.disconnected();
     // What has never left can fail at once, with the cause. The rest waits, because a broker may hold it.
-    if (refusal) this.pending.abandon(refusal, ({ transmitted }) => !transmitted || this.connection.hasEnded);
-    this.onConnection.emit();
+    if (refusal) this.pending.abandon(refusal, ({ transmitted }) => !transmitted || isDisplaced);
+    if (isNews) this.onConnection.emit();
   }
 
   private dispatch(frame: BrokerFrame): void {
     switch (frame.type) {
       case "verdict": {
-        const { type: _, ...verdict } = frame;
-        this.pending.answer(frame.messageId, verdict);
+        const { type: _, ...receipt } = frame;
+        this.pending.answer(frame.messageId, receipt);
         break;
       }
       case "response":

@@ -5,6 +5,7 @@ import type { BrokerFrame, Dial, Frame, Receiver, Transport } from "../protocol/
 import { Heartbeat, type Liveness } from "./heartbeat.ts";
 
 const REDIAL_MS = [0, 100, 250, 1000, 2000, 5000];
+const DISPLACED_REDIAL_MS = 2000;
 const REGISTER_WITHIN_MS = 10_000;
 /** A connection that lasted this long ends the back-off. */
 const STEADY_MS = 1000;
@@ -106,11 +107,11 @@ export class BrokerConnection {
         attempt.onClosed?.();
       },
     };
-    const { transport, secret } = await this.options.dial(receiver, this.lifetime.signal);
+    const { transport } = await this.options.dial(receiver, this.lifetime.signal);
     if (this.attempt !== attempt) return transport.close();
     attempt.transport = transport;
     this.registerDeadline.set(REGISTER_WITHIN_MS);
-    transport.send(JSON.stringify({ ...this.listener.registration(), secret }));
+    transport.send(JSON.stringify(this.listener.registration()));
   }
 
   private receive(attempt: Attempt, text: string): void {
@@ -119,8 +120,7 @@ export class BrokerConnection {
     try {
       const frame = parseObject(text) as BrokerFrame | undefined;
       if (!frame) throw new ParleyError("E_PROTOCOL", "The broker sent something that is not a frame.");
-      if (frame.type === "error")
-        this.drop(attempt, frame.code === "E_NOT_CONNECTED" ? undefined : { code: frame.code, reason: frame.reason });
+      if (frame.type === "error") this.drop(attempt, refusalIn(frame));
       else if (frame.type === "registered") {
         attempt.upAt = this.options.clock.monotonic();
         this.registerDeadline.clear();
@@ -136,8 +136,8 @@ export class BrokerConnection {
   private drop(attempt: Attempt | undefined, refusal?: Refusal): void {
     if (!attempt || this.attempt !== attempt) return;
     this.hangUp();
-    // Dialling again would evict the newer process, which would then do the same.
-    if (refusal?.code === "E_REPLACED") this.lifetime.abort();
+    // The broker refuses an older process for as long as a newer one has the ID, so trying again evicts nobody.
+    if (refusal?.code === "E_REPLACED") this.redial.set(DISPLACED_REDIAL_MS);
     else {
       if (attempt.upAt !== undefined && this.options.clock.monotonic() - attempt.upAt >= STEADY_MS) this.failures = 0;
       this.redial.set(REDIAL_MS[Math.min(this.failures++, REDIAL_MS.length - 1)] as number);
@@ -153,4 +153,15 @@ export class BrokerConnection {
     this.heartbeat.stop();
     transport?.close();
   }
+}
+
+/** Undefined when the broker only wants the client to dial again. */
+function refusalIn({ code, reason }: Refusal): Refusal | undefined {
+  if (code === "E_NOT_CONNECTED") return undefined;
+  // The first release rejects unknown fields, and every registration has one in `requires`.
+  if (code !== "E_PROTOCOL" || !reason.endsWith("is not a known field.")) return { code, reason };
+  return {
+    code: "E_VERSION_UNSUPPORTED",
+    reason: 'The running broker is from an older release of parley. Run "pi-parley broker restart". No mail is lost.',
+  };
 }

@@ -1,35 +1,48 @@
 import { oneLine } from "../../lib/text.ts";
 import type { Refusal } from "../../types.ts";
+import { matchAddress } from "../protocol/address.ts";
 import { nameKey, quoteName, REMOTE_ALIAS_PREFIX, REMOTE_SESSION_PREFIX } from "../protocol/names.ts";
 import type { Target } from "../protocol/types.ts";
+import { HOLD, type Hold } from "./hold.ts";
 import { Member } from "./member.ts";
-import { type Registry, SHORT_ID_LENGTH } from "./registry.ts";
+import type { Registry } from "./registry.ts";
 import { sameNameAndCwd, successorOf } from "./succession.ts";
 import { canDiscover, canSee, supervises } from "./visibility.ts";
 
-/** The answer depends on a session that is about to reconnect: ask again shortly. */
-export const HOLD = "hold";
-export type Addressed = Member | Refusal | typeof HOLD;
+export type Addressed = Member | Refusal | Hold;
 
+export const SELF_TARGET: Refusal = {
+  code: "E_SELF_TARGET",
+  reason: "That is this session. Choose another from the list.",
+};
 const MAX_CANDIDATES_SHOWN = 8;
 
-/** Turns a target into the one member that the sender meant, or a refusal. Never a guess. */
+/** Turns a target into the one member that the sender meant, or a refusal. It never guesses. */
 export class Addressing {
   constructor(private readonly registry: Registry) {}
 
   resolve(sender: Member, target: Target): Addressed {
     const found =
       target.id === undefined ? this.search(sender, target) : this.exact(sender, target.id, target.endpoint);
-    if (found !== sender) return found;
-    return { code: "E_SELF_TARGET", reason: "That is this session. Choose another from the list." };
+    return found === sender ? SELF_TARGET : found;
   }
 
-  /** The member itself or, when it has left for good, the session that took its place. */
-  current(sender: Member, member: Member): Member | typeof HOLD {
+  /** Whether a target reached its recipient by that member's name. */
+  isByName({ to, id }: Target, recipient: Member): boolean {
+    return (
+      id === undefined &&
+      to !== undefined &&
+      !this.registry.get(to) &&
+      (to === recipient.name || nameKey(to) === nameKey(recipient.name))
+    );
+  }
+
+  /** The member itself or, when it has left, its successor. */
+  current(sender: Member, member: Member, sentTo: "name" | "id"): Member | Hold {
     if (member.online) return member;
     if (member.expected) return HOLD;
-    const heir = successorOf(this.registry, member);
-    return heir && heir !== sender && canSee(sender, heir) ? heir : member;
+    const successor = successorOf(this.registry, member, sentTo);
+    return successor && successor !== sender && canSee(sender, successor) ? successor : member;
   }
 
   private exact(sender: Member, id: string, endpoint: string | undefined): Addressed {
@@ -44,27 +57,26 @@ export class Addressing {
   }
 
   private byAddress(sender: Member, to: string, target: Target): Addressed {
-    const exact = this.registry.get(to);
-    const byId =
-      exact && canSee(sender, exact) && (target.cwd === undefined || fits(sender, exact, target)) ? exact : undefined;
-    if (byId?.online) return byId;
-    if (byId?.expected) return HOLD;
-    const byName = [...this.registry.named(to)].filter((member) => fits(sender, member, target));
-    if (byName.some((member) => member.remote)) {
-      // Another machine chooses its own names. None may draw away what was meant for a session here, even an absent one.
-      const byPrefix = to.length >= SHORT_ID_LENGTH ? this.byPrefix(sender, to, target) : [];
-      const rivals = new Set([...(byId ? [byId] : []), ...byName, ...byPrefix]);
-      if (rivals.size > 1) return this.ambiguous([...rivals], target);
+    const { registry } = this;
+    const { by, matches } = matchAddress<Member>(to, {
+      withId(id) {
+        const member = registry.get(id);
+        return member && canSee(sender, member) ? [member] : [];
+      },
+      withName: (key) => [...registry.named(key)].filter((member) => fits(sender, member, target)),
+      withIdPrefix: (prefix) => registry.withPrefix(prefix).filter((member) => fits(sender, member, target)),
+    });
+    const [first] = matches;
+    if (!first) return this.notFound(sender, target);
+    if (by === "id") {
+      const isElsewhere = target.cwd !== undefined && first !== registry.person && !fits(sender, first, target);
+      return isElsewhere ? this.notFound(sender, target) : this.current(sender, first, "id");
     }
-    if (byId && !byName.some(isPresent)) return this.current(sender, byId);
-    if (byName.length > 0) return this.pick(sender, byName, target);
-    // A prefix that was printed for a session which has since left must not slide to a newer one.
-    const byPrefix = this.byPrefix(sender, to, target);
-    return byPrefix.length > 1 ? this.ambiguous(byPrefix, target) : this.pick(sender, byPrefix, target);
-  }
-
-  private byPrefix(sender: Member, prefix: string, target: Target): Member[] {
-    return this.registry.withPrefix(prefix).filter((member) => !member.remote && fits(sender, member, target));
+    // A connected match does not win here. A prefix may have been printed for a session that has since left, and
+    // another machine could choose a name to draw mail away from an absent session.
+    if (matches.length > 1 && (by === "prefix" || matches.some((member) => member.remote)))
+      return this.ambiguous(matches, target);
+    return by === "prefix" ? this.current(sender, first, "id") : this.pick(sender, matches, target);
   }
 
   private search(sender: Member, target: Target): Addressed {
@@ -75,11 +87,11 @@ export class Addressing {
     const wanted = (member: Member): boolean =>
       target.supervisor
         ? supervises(member, sender)
-        : member !== sender && isPresent(member) && fits(sender, member, target);
+        : member !== sender && (member.online || member.expected) && fits(sender, member, target);
     return this.pick(sender, [...this.registry.all()].filter(wanted), target);
   }
 
-  /** Connected sessions come first. Departed ones that held the same post count as the latest of them. */
+  /** Connected members come first. Of departed ones that share a name and directory, the last to leave is meant. */
   private pick(sender: Member, candidates: Member[], target: Target): Addressed {
     if (candidates.some((member) => member.expected)) return HOLD;
     const online = candidates.filter((member) => member.online);
@@ -87,7 +99,7 @@ export class Addressing {
     const [latest, ...earlier] = candidates.sort((a, b) => (b.record.leftAt ?? 0) - (a.record.leftAt ?? 0));
     if (!latest) return this.notFound(sender, target);
     return earlier.every((member) => sameNameAndCwd(member, latest))
-      ? this.current(sender, latest)
+      ? this.current(sender, latest, this.isByName(target, latest) ? "name" : "id")
       : this.ambiguous(candidates, target);
   }
 
@@ -130,10 +142,6 @@ export function isRefusal(addressed: Addressed): addressed is Refusal {
 
 function fits(sender: Member, member: Member, { cwd }: Target): boolean {
   return canDiscover(sender, member) && (cwd === undefined || (!member.remote && member.record.cwd === cwd));
-}
-
-function isPresent(member: Member): boolean {
-  return member.online || member.expected;
 }
 
 function describe({ to, cwd, supervisor }: Target): string {

@@ -1,150 +1,182 @@
 import { crc32 } from "node:zlib";
-import { errorText } from "../../lib/text.ts";
+import type { Clock } from "../../lib/clock.ts";
 import type { Refusal } from "../../types.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { sizeRefusal } from "../protocol/message-size.ts";
 import { quoteName } from "../protocol/names.ts";
 import type { Frame, OutgoingMessage } from "../protocol/types.ts";
-import { type Addressed, HOLD, isRefusal } from "./addressing.ts";
-import type { Member } from "./member.ts";
-import type { Ending } from "./message-store.ts";
-import { type Answer, UNCONFIRMED } from "./remote.ts";
-import type { Scope } from "./scope.ts";
-import type { Crossing, MessageRecord } from "./stored-message.ts";
-import { counterpart, threadRefusal } from "./threads.ts";
+import { type Addressed, type Addressing, isRefusal } from "./addressing.ts";
+import type { CompactionNotices } from "./compaction-notices.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import { storageRefusal } from "./failures.ts";
+import { HOLD, type Hold } from "./hold.ts";
+import type { Lookups } from "./lookups.ts";
+import type { Member, Respond } from "./member.ts";
+import type { MemberConnection } from "./member-connection.ts";
+import type { Ending, MessageStore } from "./message-store.ts";
+import type { Questions } from "./questions.ts";
+import { UNCONFIRMED } from "./remote.ts";
+import {
+  type Crossing,
+  type MessageRecord,
+  messageBody,
+  messageRecord,
+  previewOf,
+  type StoredMessage,
+} from "./stored-message.ts";
+import { counterpart, isPersonsReply, threadRefusal } from "./threads.ts";
 
 /** Below this length a frame cannot hold an oversized message, so its bytes need no counting. */
 const SURELY_SMALL = LIMITS.messageBytes / 3;
 
-/**
- * Decides a send. Unless it returns HOLD, `answer` is called once, now or when the recipient has
- * acknowledged. `text` is the frame as it arrived: it is stored and passed on as it is.
- */
-export function admit(
-  scope: Scope,
-  sender: Member,
-  frame: Frame<"send">,
-  text: string,
-  answer: Answer,
-  crossing?: Crossing,
-): typeof HOLD | undefined {
-  const obstacle = tryToAccept(scope, sender, frame, text, answer, crossing);
-  if (obstacle === HOLD) return HOLD;
-  if (obstacle) answer({ messageId: frame.message.id, delivery: "failed", ...obstacle });
-  return undefined;
+export interface Send {
+  sender: Member;
+  frame: Frame<"send">;
+  /** The frame as it arrived. It is stored and passed on as it is. */
+  text: string;
+  /** Called once, now or when the recipient has acknowledged. Not called after HOLD. */
+  respond: Respond;
+  /** Where a local send came from. */
+  connection?: MemberConnection;
+  /** How a remote send came. */
+  crossing?: Crossing;
 }
 
-function tryToAccept(
-  scope: Scope,
-  sender: Member,
-  frame: Frame<"send">,
-  text: string,
-  answer: Answer,
-  crossing: Crossing | undefined,
-): Refusal | typeof HOLD | undefined {
-  const { message } = frame;
-  // A repeat comes first: its target may by now mean somebody else.
-  const checksum = crc32(text);
-  const mayBeLost = !crossing && scope.host.federation?.mayHaveLost(message.timestamp);
-  if (scope.hasAccepted(message.id) || (mayBeLost && !scope.absenceIsProof(sender, message.timestamp))) {
-    answerRepeat(scope, sender, message, checksum, answer);
+/** Decides each send: a repeat, a refusal, or a new message. */
+export class Admission {
+  constructor(
+    private readonly clock: Clock,
+    private readonly messages: MessageStore,
+    private readonly addressing: Addressing,
+    private readonly lookups: Lookups,
+    private readonly dispatcher: Dispatcher,
+    private readonly questions: Questions,
+    private readonly compactions: CompactionNotices,
+  ) {}
+
+  admit(send: Send): Hold | undefined {
+    const { sender, frame, text, respond, crossing } = send;
+    const { message } = frame;
+    const checksum = crc32(text);
+    sender.lastActivity = this.clock.now();
+    // Look for a repeat first, because its target may by now mean somebody else.
+    if (this.lookups.hasAccepted(message.id) || (!crossing && this.lookups.mayHaveCrossed(sender, message.timestamp))) {
+      this.answerRepeat(send, checksum);
+      return undefined;
+    }
+    const obstacle = this.accept(send, checksum);
+    if (obstacle === HOLD) return HOLD;
+    if (obstacle) respond({ messageId: message.id, delivery: "failed", ...obstacle });
+    else if (message.kind === "ask") this.follow(send, this.messages.byId.get(message.id) as StoredMessage);
     return undefined;
   }
 
-  const tooLarge = text.length > SURELY_SMALL ? sizeRefusal(message.content) : undefined;
-  if (tooLarge) return tooLarge;
-  const recipient = findRecipient(scope, sender, frame);
-  if (recipient === HOLD || isRefusal(recipient)) return recipient;
-  if (recipient.remote)
-    return askRefusal(scope, sender, message) ?? recipient.remote.send(sender, frame, checksum, answer);
-  const refusal =
-    threadRefusal(scope.messages, sender, recipient, message) ??
-    askRefusal(scope, sender, message) ??
-    offlineRefusal(recipient, frame);
-  if (refusal) return refusal;
+  private accept(send: Send, checksum: number): Refusal | Hold | undefined {
+    const { messages, dispatcher, compactions } = this;
+    const { sender, frame, text, respond, crossing } = send;
+    const { message, target } = frame;
+    const tooLarge = text.length > SURELY_SMALL ? sizeRefusal(message.content) : undefined;
+    if (tooLarge) return tooLarge;
+    const recipient = this.findRecipient(sender, frame);
+    if (recipient === HOLD || isRefusal(recipient)) return recipient;
+    if (message.kind === "ask" && messages.askedBy(sender.id).size >= LIMITS.openAsksPerSender)
+      return TOO_MANY_QUESTIONS;
+    if (recipient.remote) return recipient.remote.send(sender, frame, checksum, respond);
 
-  // In JSON a raw line break can only be padding, and the journal keeps a record to a line.
-  const body = `{"from":${JSON.stringify(sender.party())},"sent":${text.replaceAll("\n", " ")}}`;
-  const bytes = Buffer.byteLength(body);
-  if (!recipient.mailbox.hasRoomFor(bytes)) {
-    return scope.dispatcher.isDraining(recipient) ? HOLD : mailboxFull(recipient);
-  }
-  if (!scope.host.hasRoomFor(bytes)) return ALL_MAIL_FULL;
-
-  const record: MessageRecord = {
-    id: message.id,
-    from: sender.id,
-    to: recipient.id,
-    kind: message.kind,
-    checksum,
-    acceptedAt: scope.clock.now(),
-    answers: message.kind === "answer" ? message.replyTo : undefined,
-    open: message.kind === "ask" || undefined,
-    remote: crossing,
-  };
-  const isContact = !message.broadcast && !sender.remote;
-  if (isContact) scope.contacts.annotate(record, sender, recipient);
-  try {
-    scope.dispatcher.store(recipient, record, body, ending(message));
-  } catch (error) {
-    return { code: "E_STORAGE", reason: `The broker could not store the message: ${errorText(error)}` };
-  }
-  if (isContact) scope.contacts.establish(record);
-  scope.dispatcher.offer(recipient);
-  scope.dispatcher.report(scope.letter(record.id), answer);
-  if (record.open && message.replyDeadline !== undefined) scope.waits.set(sender, record.id, true);
-  return undefined;
-}
-
-function answerRepeat(scope: Scope, sender: Member, message: OutgoingMessage, checksum: number, answer: Answer): void {
-  const { id: messageId } = message;
-  const earlier = scope.messages.find(messageId);
-  if (!earlier) answer({ messageId, ...UNCONFIRMED });
-  else if (earlier.record.from !== sender.id || earlier.record.checksum !== checksum) {
-    // What went over a link under this ID must not come to be taken for a failure.
-    const delivery = earlier.record.from === sender.id && earlier.record.remote ? "unknown" : "failed";
-    answer({
-      messageId,
-      delivery,
-      code: "E_MESSAGE_ID_REUSE",
-      reason: `The ID ${messageId} belongs to another message.`,
+    const acceptedAt = this.clock.now();
+    const record = messageRecord(message, {
+      from: sender.id,
+      to: recipient.id,
+      checksum,
+      acceptedAt,
+      remote: crossing,
     });
-  } else {
-    if (!message.broadcast) scope.contacts.establish(earlier.record);
-    scope.dispatcher.report(earlier, answer);
-    if (message.replyDeadline !== undefined) scope.waits.set(sender, messageId, true);
-    scope.waits.report(earlier);
+    const refusal = threadRefusal(messages, sender, recipient, message) ?? absenceRefusal(recipient, frame, record);
+    if (refusal) return refusal;
+    const body = messageBody(sender.party(), text);
+    const bytes = Buffer.byteLength(body);
+    if (!recipient.mailbox.hasRoomFor(bytes)) return dispatcher.isDraining(recipient) ? HOLD : mailboxFull(recipient);
+    if (!messages.hasRoomFor(bytes)) return ALL_MAIL_FULL;
+
+    if (this.addressing.isByName(target, recipient)) record.byName = true;
+    // The person's answer releases the question, so it must never be taken back unseen.
+    if (isPersonsReply(messages, message)) record.offered = true;
+    const isContact = !message.broadcast && !sender.remote;
+    if (isContact) compactions.annotate(record, sender, recipient);
+    let stored: StoredMessage;
+    try {
+      stored = dispatcher.store(recipient, record, body, endingOf(message));
+    } catch (error) {
+      return { code: "E_STORAGE", reason: `The broker could not store the message: ${storageRefusal(error).reason}` };
+    }
+    if (record.open) stored.preview = previewOf(message.content.text);
+    if (isContact) compactions.establish(record);
+    dispatcher.offer(recipient);
+    dispatcher.report(stored, respond);
+    return undefined;
+  }
+
+  /** Routes a question's answer to the connection that asked, and starts that connection's wait. */
+  private follow({ sender, connection, frame }: Send, question: StoredMessage): void {
+    const isBlocking = frame.message.replyDeadline !== undefined;
+    if (connection && (isBlocking || connection.consumes === "answers"))
+      this.dispatcher.claimAnswer(sender, connection, question.record.id);
+    this.questions.asked(sender, question, isBlocking ? connection : undefined);
+  }
+
+  private answerRepeat(send: Send, checksum: number): void {
+    const { sender, frame, respond, connection } = send;
+    const { id: messageId, broadcast, kind, replyDeadline } = frame.message;
+    const earlier = this.messages.find(messageId);
+    if (!earlier) respond({ messageId, ...UNCONFIRMED });
+    else if (earlier.record.from !== sender.id || earlier.record.checksum !== checksum) {
+      // An earlier message under this ID may have crossed a link, and must not be taken for a failure.
+      const delivery = earlier.record.from === sender.id && earlier.record.remote ? "unknown" : "failed";
+      const reason = `The ID ${messageId} belongs to another message.`;
+      respond({ messageId, delivery, code: "E_MESSAGE_ID_REUSE", reason });
+    } else {
+      if (!broadcast) this.compactions.establish(earlier.record);
+      this.dispatcher.report(earlier, respond);
+      if (kind !== "ask" || !connection) return;
+      if (connection.consumes === "answers") this.dispatcher.claimAnswer(sender, connection, messageId);
+      this.questions.wait(sender, connection, { messageId, blocking: replyDeadline !== undefined });
+    }
+  }
+
+  private findRecipient(sender: Member, { target, message }: Frame<"send">): Addressed {
+    const named = target.to ?? target.id ?? target.cwd ?? target.supervisor;
+    if (named !== undefined || message.replyTo === undefined) return this.addressing.resolve(sender, target);
+    const other = counterpart(this.messages, sender, message);
+    return "code" in other ? other : this.addressing.current(sender, other, "id");
   }
 }
 
-function findRecipient(scope: Scope, sender: Member, { target, message }: Frame<"send">): Addressed {
-  const named = target.to ?? target.id ?? target.cwd ?? target.supervisor;
-  if (named !== undefined || message.replyTo === undefined) return scope.addressing.resolve(sender, target);
-  const other = counterpart(scope.messages, sender, message);
-  return "code" in other ? other : scope.addressing.current(sender, other);
-}
-
-function askRefusal(scope: Scope, sender: Member, message: OutgoingMessage): Refusal | undefined {
-  if (message.kind !== "ask" || scope.messages.openAsksOf(sender.id).size < LIMITS.openAsksPerSender) return undefined;
-  const reason = `This session has ${LIMITS.openAsksPerSender} open questions, which is the limit. Cancel some first.`;
-  return { code: "E_MAILBOX_FULL", reason };
-}
-
-function offlineRefusal(recipient: Member, { target, message }: Frame<"send">): Refusal | undefined {
-  if (recipient.online) return undefined;
-  const offline = (why: string): Refusal => ({
+/** Refuses what the recipient's role does not let wait for it. */
+function absenceRefusal(
+  recipient: Member,
+  { target, message }: Frame<"send">,
+  record: MessageRecord,
+): Refusal | undefined {
+  const refuse = (why: string): Refusal => ({
     code: "E_TARGET_DISCONNECTED",
     reason: `${quoteName(recipient)} ${why}`,
   });
-  if (recipient.role === "transient") return offline("was a one-time command, and has exited.");
-  if (target.liveOnly || message.broadcast) return offline("is offline.");
-  if (message.kind === "ask" && recipient.role === "session") {
-    return offline("is offline, and questions are not queued. Use send to leave a message, or ask another session.");
+  const { keepsMail, askableOffline } = recipient.rules;
+  if (!keepsMail && !recipient.hasReaderFor(record)) {
+    return refuse(
+      recipient.online
+        ? "is a one-time command, and takes only the answer to its own question."
+        : "was a one-time command, and has exited.",
+    );
   }
+  if (recipient.online || recipient.role === "person") return undefined;
+  if (target.liveOnly || message.broadcast) return refuse("is offline.");
+  if (message.kind === "ask" && !askableOffline)
+    return refuse("is offline, and questions are not queued. Use send to leave a message, or ask another session.");
   return undefined;
 }
 
-function ending(message: OutgoingMessage): Ending | undefined {
+function endingOf(message: OutgoingMessage): Ending | undefined {
   if (message.kind === "answer" && message.replyTo) return { id: message.replyTo, as: "answered" };
   return message.supersedes === undefined ? undefined : { id: message.supersedes, as: "superseded" };
 }
@@ -152,9 +184,14 @@ function ending(message: OutgoingMessage): Ending | undefined {
 function mailboxFull(recipient: Member): Refusal {
   return {
     code: "E_MAILBOX_FULL",
-    reason: `The mailbox of ${quoteName(recipient)} is full (1,000 messages or 32 MiB). Try again once it has caught up.`,
+    reason: `The mailbox of ${quoteName(recipient)} is full (1,000 unread messages or 32 MiB). Try again once it has caught up.`,
   };
 }
+
+const TOO_MANY_QUESTIONS: Refusal = {
+  code: "E_MAILBOX_FULL",
+  reason: `This session has ${LIMITS.openAsksPerSender} open questions, which is the limit. Cancel some first.`,
+};
 
 const ALL_MAIL_FULL: Refusal = {
   code: "E_MAILBOX_FULL",

@@ -1,12 +1,13 @@
 import { Alarm } from "../../lib/clock.ts";
-import { digest } from "../../lib/ids.ts";
 import { ParleyError } from "../../types.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { FEATURES, type Health, PROTOCOL_VERSION, type Transport } from "../protocol/types.ts";
-import { Connection } from "./connection.ts";
+import { COMPACTION_FILE_SUFFIX } from "./compaction-notices.ts";
+import { Connection, type ConnectionHost } from "./connection.ts";
 import type { Environment } from "./environment.ts";
+import { MAIL_FILE_SUFFIX } from "./mail-journal.ts";
 import { DISPATCH_FILE, type Federation } from "./remote.ts";
-import { MAIL_FILE_SUFFIX, Scope } from "./scope.ts";
+import { Scope, type ScopeHost, scopeKey } from "./scope.ts";
 
 const IDLE_MS = 5000;
 const SWEEP_MS = 60_000;
@@ -14,18 +15,17 @@ const MAX_UNREGISTERED = 2 * LIMITS.sessions;
 
 export interface BrokerOptions {
   about: Pick<Health, "pid" | "version" | "sourceSnapshot">;
-  /** What a connection must present first, when the transport is open to other users. */
-  secret?: string;
   /** Called when the broker has been idle, or was asked to stop. */
   onStop(): void;
-  loadFederation?(board: Broker): Federation;
+  loadFederation?(broker: Broker): Federation;
 }
 
 /** The root of the broker core: its connections, its scopes and its lifetime. */
-export class Broker {
+export class Broker implements ConnectionHost, ScopeHost {
   readonly instanceId: string;
   readonly scopes = new Map<string, Scope>();
   readonly startedAt: number;
+  readonly allMail = { bytes: 0 };
   federation: Federation | undefined;
   private readonly unregistered = new Set<Connection>();
   private readonly sessions = new Set<Connection>();
@@ -44,13 +44,19 @@ export class Broker {
     this.idle = new Alarm(env.clock, options.onStop);
     this.sweep = new Alarm(env.clock, () => {
       this.sweep.set(SWEEP_MS);
-      for (const scope of this.scopes.values()) scope.sweep();
+      for (const scope of this.scopes.values()) {
+        scope.sweep();
+        if (!scope.isUnused) continue;
+        scope.close();
+        this.scopes.delete(scope.key);
+      }
       this.federation?.sweep();
     });
-    // Every scope's mail counts towards the limit and has to expire, whether or not anyone returns to it.
+    // Open every scope. Its mail counts towards the limit, and it has to expire even if nobody returns to it.
     for (const file of env.disk.list()) {
-      if (file.endsWith(MAIL_FILE_SUFFIX)) this.scopeByKey(file.slice(0, -MAIL_FILE_SUFFIX.length));
-      // The copy of a damaged one counts too.
+      const suffix = [MAIL_FILE_SUFFIX, COMPACTION_FILE_SUFFIX].find((suffix) => file.endsWith(suffix));
+      if (suffix) this.scopeByKey(file.slice(0, -suffix.length));
+      // This also matches the copy of a damaged dispatch journal.
       if (file.startsWith(DISPATCH_FILE)) this.federate();
     }
     this.sweep.set(SWEEP_MS);
@@ -71,21 +77,12 @@ export class Broker {
     return this.federation;
   }
 
-  authorize(presented: unknown): void {
-    const { secret } = this.options;
-    // Digests are compared, so that the time taken says nothing of the secret.
-    if (secret !== undefined && (typeof presented !== "string" || digest(presented) !== digest(secret))) {
-      throw new ParleyError("E_UNAUTHORIZED", "The connection did not present this broker's secret.");
-    }
-  }
-
   scope(id: string | null): Scope {
-    const scope = this.scopeByKey(digest(JSON.stringify(id)));
+    const scope = this.scopeByKey(scopeKey(id));
     scope.id = id;
     return scope;
   }
 
-  /** Counts a connection as a session, and returns its place in the order of registration. */
   enrol(connection: Connection, replacesAnother: boolean): number {
     if (this.sessions.size >= LIMITS.sessions && !replacesAnother) {
       throw new ParleyError("E_TOO_MANY_SESSIONS", "The broker has 1,024 sessions, which is its limit. Close some.");
@@ -111,10 +108,8 @@ export class Broker {
     };
   }
 
-  hasRoomFor(bytes: number): boolean {
-    let total = bytes;
-    for (const scope of this.scopes.values()) total += scope.messages.heldBytes;
-    return total <= LIMITS.allMailBytes;
+  stop(): void {
+    this.options.onStop();
   }
 
   health(): Health {
@@ -133,13 +128,16 @@ export class Broker {
     this.closed = true;
     this.federation?.close();
     for (const connection of [...this.unregistered, ...this.sessions]) connection.end();
-    for (const scope of this.scopes.values()) scope.close();
+    for (const scope of this.scopes.values()) {
+      scope.sweep();
+      scope.close();
+    }
     this.idle.clear();
     this.sweep.clear();
   }
 
   private scopeByKey(key: string): Scope {
-    const scope = this.scopes.get(key) ?? new Scope(key, this.env, this);
+    const scope = this.scopes.get(key) ?? new Scope(key, this);
     this.scopes.set(key, scope);
     return scope;
   }

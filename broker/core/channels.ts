@@ -2,8 +2,10 @@ import { errorText } from "../../lib/text.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { type ChannelFrame, type ChannelOwner, EXTENSION_BUS, type Frame } from "../protocol/types.ts";
 import { Journal } from "../store/journal.ts";
+import type { Environment } from "./environment.ts";
 import type { Member } from "./member.ts";
-import type { Scope } from "./scope.ts";
+import type { MemberConnection } from "./member-connection.ts";
+import type { Registry } from "./registry.ts";
 
 const FORMAT_VERSION = 1;
 
@@ -25,8 +27,13 @@ export class Channels {
   private readonly channels = new Map<string, Channel>();
   private readonly states = new Map<string, ChannelState>();
 
-  constructor(private readonly scope: Scope) {
-    this.journal = new Journal<ChannelState>(scope.env.disk, `${scope.key}.channels`, FORMAT_VERSION, {
+  constructor(
+    private readonly env: Pick<Environment, "disk" | "newId">,
+    scopeKey: string,
+    private readonly registry: Registry,
+    private readonly onWrite: () => void,
+  ) {
+    this.journal = new Journal<ChannelState>(env.disk, `${scopeKey}.channels`, FORMAT_VERSION, {
       apply: (state) => this.states.set(state.namespace, state),
       snapshot: () => [...this.states.values()].map((state) => [state]),
     });
@@ -35,7 +42,8 @@ export class Channels {
 
   /** Brings the channels in line with the namespaces that `member` advertises now. */
   sync(member: Member): void {
-    const advertised = member.connection?.features.includes(EXTENSION_BUS) ? member.presence?.extensions : undefined;
+    const advertised = member.holder?.supports(EXTENSION_BUS) ? member.presence?.extensions : undefined;
+    if (!advertised && this.channels.size === 0) return;
     const wanted = new Map(advertised?.map(({ namespace, ownerEligible }) => [namespace, ownerEligible]));
     for (const [namespace, channel] of this.channels) {
       if (wanted.has(namespace) || !channel.members.delete(member)) continue;
@@ -48,12 +56,12 @@ export class Channels {
       if (known === ownerEligible) continue;
       this.channels.set(namespace, channel);
       channel.members.set(member, ownerEligible);
-      // First, so that a member never hears that it is the owner before it has the state.
+      // The state goes first, so that a new owner already has it.
       const state = known === undefined && this.states.get(namespace);
-      if (state) member.connection?.send({ type: "channel_state", ...state });
+      if (state) member.holder?.send({ type: "channel_state", ...state });
       const announced = this.elect(namespace, channel);
       if (known === undefined && !announced)
-        member.connection?.send({ type: "channel_owner", namespace, owner: channel.owner });
+        member.holder?.send({ type: "channel_owner", namespace, owner: channel.owner });
     }
   }
 
@@ -70,16 +78,21 @@ export class Channels {
       payload,
     };
     if (audience === "capable") tellAll(channel, frame);
-    else if (channel.owner) this.scope.registry.get(channel.owner.sessionId)?.connection?.send(frame);
+    else if (channel.owner) this.registry.get(channel.owner.sessionId)?.holder?.send(frame);
   }
 
-  commit(sender: Member, { namespace, ownerEpoch, expectedRevision, payload }: Frame<"commit">): void {
+  commit(
+    sender: Member,
+    connection: MemberConnection,
+    { namespace, ownerEpoch, expectedRevision, payload }: Frame<"commit">,
+  ): void {
     const channel = this.channels.get(namespace);
     const revision = this.states.get(namespace)?.revision ?? 0;
     const refuse = (reason: string): void =>
-      sender.connection?.send({ type: "channel_result", namespace, committed: false, revision, reason });
+      connection.send({ type: "channel_result", namespace, committed: false, revision, reason });
 
-    if (!channel || !owns(sender, channel, ownerEpoch)) refuse("Only the current owner can commit.");
+    if (!channel || connection.isGuest || !owns(sender, channel, ownerEpoch))
+      refuse("Only the current owner can commit.");
     else if (Buffer.byteLength(payload) > LIMITS.channelStateBytes) refuse("The state is larger than 64 KiB.");
     else if (expectedRevision !== revision) refuse(`The revision is ${revision}, not ${expectedRevision}.`);
     else if (revision === 0 && this.states.size >= LIMITS.namespacesPerScope) refuse("Too many namespaces have state.");
@@ -91,19 +104,19 @@ export class Channels {
         refuse(`The state could not be stored: ${errorText(error)}`);
         return;
       }
-      this.scope.syncSoon();
+      this.onWrite();
       tellAll(channel, { type: "channel_state", ...state });
-      sender.connection?.send({ type: "channel_result", namespace, committed: true, revision: state.revision });
+      connection.send({ type: "channel_result", namespace, committed: true, revision: state.revision });
     }
   }
 
   /** The owner is the eligible member that registered first. Returns whether that changed. */
   private elect(namespace: string, channel: Channel): boolean {
     let first: Member | undefined;
-    const order = (member: Member | undefined): number => member?.connection?.order ?? Number.POSITIVE_INFINITY;
+    const order = (member: Member | undefined): number => member?.holder?.options.order ?? Number.POSITIVE_INFINITY;
     for (const [member, eligible] of channel.members) if (eligible && order(member) < order(first)) first = member;
     if (first?.id === channel.owner?.sessionId) return false;
-    channel.owner = first && { sessionId: first.id, epoch: this.scope.env.newId() };
+    channel.owner = first && { sessionId: first.id, epoch: this.env.newId() };
     tellAll(channel, { type: "channel_owner", namespace, owner: channel.owner });
     return true;
   }
@@ -115,5 +128,5 @@ function owns(member: Member, { owner }: Channel, epoch: string | undefined): bo
 
 function tellAll(channel: Channel, frame: ChannelFrame): void {
   const text = JSON.stringify(frame);
-  for (const member of channel.members.keys()) member.connection?.sendText(text);
+  for (const member of channel.members.keys()) member.holder?.sendText(text);
 }

@@ -3,9 +3,12 @@ import { errorText } from "../../lib/text.ts";
 import type { PeerCompaction } from "../../types.ts";
 import { COMPACTION_AWARENESS } from "../protocol/types.ts";
 import { CompactionState, type Watermark } from "./compaction.ts";
+import type { Environment } from "./environment.ts";
 import type { Member } from "./member.ts";
-import type { Scope } from "./scope.ts";
+import type { Registry } from "./registry.ts";
 import type { MessageRecord } from "./stored-message.ts";
+
+export const COMPACTION_FILE_SUFFIX = ".compaction";
 
 interface Keys {
   own: string;
@@ -16,25 +19,28 @@ interface Keys {
 /**
  * Tells each end of a direct message when the other has compacted since they last spoke.
  *
- * A message's ID is the token that moves a watermark. The recipient returns it by releasing the
- * message, which it repeats from its history until the broker has stored it; the sender returns it
- * as `noticed`. Until then the notice repeats.
+ * A watermark records the generation that one member has seen of another. It moves when the recipient releases a
+ * message that carried the notice, or the sender acknowledges it as `noticed`. Until then the notice repeats.
  */
 export class CompactionNotices {
   readonly state: CompactionState;
   private readonly digests = new WeakMap<Member, Keys>();
 
-  constructor(private readonly scope: Scope) {
-    this.state = new CompactionState(scope.env.disk, `${scope.key}.compaction`);
+  constructor(
+    private readonly env: Pick<Environment, "clock" | "disk" | "log">,
+    private readonly scopeKey: string,
+    private readonly registry: Registry,
+  ) {
+    this.state = new CompactionState(env.disk, scopeKey + COMPACTION_FILE_SUFFIX);
   }
 
   compacted(member: Member, eventId: string): number {
-    return this.state.advance(this.keyOf(member), digest(`${this.scope.key}:${eventId}`), this.scope.clock.now());
+    return this.state.advance(this.keyOf(member), digest(`${this.scopeKey}:${eventId}`), this.env.clock.now());
   }
 
-  /** Adds to a letter what each end should learn from it. Changes nothing else: the send may yet be refused. */
+  /** Adds to a message record what each end should learn from it. Changes nothing else: the send may yet be refused. */
   annotate(record: MessageRecord, sender: Member, recipient: Member): void {
-    if (sender.role === "transient" || recipient.role === "transient") return;
+    if (!sender.rules.tracksCompaction || !recipient.rules.tracksCompaction) return;
     const senderGeneration = this.generationOf(sender);
     if (this.watermark(recipient, sender)?.seen !== senderGeneration) record.senderGeneration = senderGeneration;
     if (isAware(sender)) record.peerCompaction = this.notice(sender, recipient, this.generationOf(recipient));
@@ -56,7 +62,7 @@ export class CompactionNotices {
     if (record.senderGeneration === undefined) return undefined;
     const [sender, recipient] = this.ends(record);
     if (!sender || !recipient) return undefined;
-    // The broker that accepted the letter was killed before it could stage this, or the letter is inherited.
+    // The broker that accepted the message was killed before it could stage this, or the message moved to a successor.
     if (!this.watermark(recipient, sender)) {
       this.set(recipient, sender, { staged: record.senderGeneration });
       this.flushBaselines();
@@ -72,14 +78,14 @@ export class CompactionNotices {
   }
 
   confirmSender(record: MessageRecord): void {
-    const sender = this.scope.registry.get(record.from);
-    const peer = this.scope.registry.get(record.peerCompaction?.peerSessionId ?? "");
+    const sender = this.registry.get(record.from);
+    const peer = this.registry.get(record.peerCompaction?.peerSessionId ?? "");
     if (sender && peer && record.peerCompaction) this.advance(sender, peer, record.peerCompaction.generation);
   }
 
   /** Adds what is true of the peer at this moment. */
   describe(notice: PeerCompaction): PeerCompaction {
-    const peer = this.scope.registry.get(notice.peerSessionId);
+    const peer = this.registry.get(notice.peerSessionId);
     return { ...notice, peerName: peer?.name, contextPct: peer?.presence?.contextPct };
   }
 
@@ -87,7 +93,7 @@ export class CompactionNotices {
     try {
       this.state.journal.flush();
     } catch (error) {
-      this.scope.env.log(`A contact baseline is not yet on the disk: ${errorText(error)}`);
+      this.env.log(`A contact baseline is not yet on the disk: ${errorText(error)}`);
     }
   }
 
@@ -107,8 +113,8 @@ export class CompactionNotices {
   }
 
   private ends(record: MessageRecord): (Member | undefined)[] {
-    const ends = [this.scope.registry.get(record.from), this.scope.registry.get(record.to)];
-    return ends.some((member) => member?.role === "transient" || member?.remote) ? [] : ends;
+    const ends = [this.registry.get(record.from), this.registry.get(record.to)];
+    return ends.some((member) => !member?.rules.tracksCompaction || member.remote) ? [] : ends;
   }
 
   private generationOf(member: Member): number {
@@ -123,7 +129,7 @@ export class CompactionNotices {
     this.state.journal.commitOrDefer({ contact: this.contactKey(observer, peer), ...watermark });
   }
 
-  /** One message asks for the same key several times, and a fresh string has to be hashed again. */
+  /** Caches the last key. One message needs it several times, and a Map hashes each new string again. */
   private contactKey(observer: Member, peer: Member): string {
     const keys = this.keysOf(observer);
     if (keys.lastPeer !== peer) keys.lastContact = keys.own + this.keyOf(peer);
@@ -138,7 +144,7 @@ export class CompactionNotices {
   private keysOf(member: Member): Keys {
     let keys = this.digests.get(member);
     if (!keys) {
-      keys = { own: digest(`${this.scope.key}:${member.id}`) };
+      keys = { own: digest(`${this.scopeKey}:${member.id}`) };
       this.digests.set(member, keys);
     }
     return keys;
@@ -146,5 +152,5 @@ export class CompactionNotices {
 }
 
 function isAware(member: Member): boolean {
-  return member.connection?.features.includes(COMPACTION_AWARENESS) ?? false;
+  return member.connections[0]?.supports(COMPACTION_AWARENESS) ?? false;
 }

@@ -1,92 +1,103 @@
-import { oneLine } from "../../lib/text.ts";
+import type { Clock } from "../../lib/clock.ts";
 import { ParleyError } from "../../types.ts";
-import { nameProblem } from "../protocol/names.ts";
-import type { Frame, Presence } from "../protocol/types.ts";
-import type { Connection } from "./connection.ts";
-import type { Member, MemberRecord } from "./member.ts";
-import type { Scope } from "./scope.ts";
-import { successorOf } from "./succession.ts";
-import { canSee, isHiddenChild } from "./visibility.ts";
-import { expireLetter } from "./withdrawal.ts";
+import type { Frame, Presence, Results } from "../protocol/types.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Inheritance } from "./inheritance.ts";
+import { checkName, type JoinMode, replaced } from "./joining.ts";
+import type { MailJournal } from "./mail-journal.ts";
+import type { LeaveCause, Member, MemberRecord } from "./member.ts";
+import type { Departure, MemberConnection } from "./member-connection.ts";
+import type { MessageStore } from "./message-store.ts";
+import type { Questions } from "./questions.ts";
+import type { Roster } from "./roster.ts";
+import { isHiddenChild } from "./visibility.ts";
+import type { Waits } from "./waits.ts";
+import type { Withdrawal } from "./withdrawal.ts";
 
 /** How long sends wait for a session that is reloading, or that was connected to the last broker. */
 const RETURN_MS = 3000;
-/** How long an absence that nobody announced may last before askers hear that the session has quit. */
-const AWAY_MS = 8000;
+/** How long a member may be missing before its askers are told. The promise to them is 10 s. */
+const MISSING_MS = 8000;
 
-export type Departure = "quit" | "returning" | "dropped";
+const CAUSES: Record<Departure, LeaveCause> = { quit: "quit", returning: "replaced", dropped: "killed" };
 
-/** Sessions arriving, changing their names and leaving, and what that does to their mail. */
+export interface MembershipParts {
+  clock: Clock;
+  messages: MessageStore;
+  journal: MailJournal;
+  roster: Roster;
+  dispatcher: Dispatcher;
+  questions: Questions;
+  waits: Waits;
+  withdrawal: Withdrawal;
+  inheritance: Inheritance;
+}
+
+/** Takes members through their states as they arrive, change their names and leave. */
 export class Membership {
+  /** For each absent member, the functions that cancel its timers. */
   private readonly timers = new Map<Member, (() => void)[]>();
 
-  constructor(private readonly scope: Scope) {}
+  constructor(private readonly parts: MembershipParts) {}
 
-  /** Those that the last broker left connected are probably dialling this one. */
-  expectSurvivors(): void {
-    for (const member of this.scope.registry.all()) {
-      if (member.record.leftAt === undefined) this.absent(member, "returning");
+  /** Call at start-up. Those that the last broker left connected are probably dialling this one. */
+  restore(): void {
+    for (const member of [...this.parts.messages.registry.all()]) {
+      if (member.record.leftAt === undefined) this.absent(member, "returning", "killed");
+      else if (!member.rules.keepsMail) this.absent(member, "dropped", member.record.leftBecause ?? "killed");
     }
   }
 
-  /** Throws a refusal, before anything has changed. */
-  checkJoin({ identity, presence, rejoining }: Frame<"register">): void {
-    checkName(presence.name);
-    const holder = this.scope.registry.get(identity.id);
-    const held = holder?.record.identity;
-    if (!holder?.connection || !held || held.endpointEpoch === identity.endpointEpoch) return;
-    // An older runtime must not take the ID back, whether it was frozen or its registration was overtaken.
-    if (held.startedAt > identity.startedAt || (rejoining && held.startedAt === identity.startedAt))
-      throw replaced(identity.id);
-  }
-
-  join(connection: Connection, { identity, presence }: Frame<"register">): Member {
-    const { scope } = this;
-    const before = scope.registry.get(identity.id);
+  /** `mode` comes from `joinMode`. */
+  join(connection: MemberConnection, { identity, presence }: Frame<"register">, mode: JoinMode): Member {
+    const { clock, messages, roster, dispatcher, questions, inheritance } = this.parts;
+    const before = messages.registry.get(identity.id);
+    if (before && mode === "guest") {
+      before.attach(connection);
+      return before;
+    }
     const earlier = before?.record;
-    const sameRuntime = earlier?.identity.endpointEpoch === identity.endpointEpoch;
-    const continuous = sameRuntime || before?.expected;
-    const redialled = new ParleyError("E_NOT_CONNECTED", "The same session registered on another connection.");
-    // Commands under one name share its mailbox. Each is offered all that it holds.
-    if (identity.role === "mailbox" && before?.role === "mailbox") before.mailbox.rewind();
-    else {
-      for (const holder of [...(before?.calls.all ?? []), before?.connection])
-        holder?.refuse(sameRuntime ? redialled : replaced(identity.id), "returning");
-    }
+    const isSameRuntime = earlier?.identity.endpointEpoch === identity.endpointEpoch;
+    const isContinuous = (isSameRuntime || before?.expected) && earlier?.name === presence.name;
+    if (before && mode === "take") this.displace(before, isSameRuntime);
 
-    const since = continuous && earlier?.name === presence.name ? earlier.since : scope.clock.now();
-    this.store({ identity, ...named(presence), since });
-    const member = scope.registry.get(identity.id) as Member;
+    const now = clock.now();
+    const since = isContinuous ? earlier.since : now;
+    const firstSeen = earlier ? (earlier.firstSeen ?? earlier.since) : now;
+    this.store({ identity, ...named(presence), since, firstSeen, ranBeside: earlier?.ranBeside });
+    const member = messages.registry.get(identity.id) as Member;
     this.cancelTimers(member);
-    member.connection = connection;
-    if (identity.role === "mailbox") member.calls.add(connection);
-    member.presence = presence;
-    member.expected = false;
-    member.lastActivity = scope.clock.now();
+    member.attach(connection);
+    member.setPresence(presence, now);
+    dispatcher.reroute(member, connection);
+    if (!isSameRuntime && mode === "take") questions.forgetProgressOf(member);
 
-    if (earlier) scope.waits.reportOwedBy(member);
-    this.inheritByName(member);
+    this.succeed(member);
+    inheritance.named(member);
+    questions.reportOwedBy(member);
+    roster.changed(member);
+    dispatcher.offer(member);
     return member;
   }
 
   update(member: Member, presence: Presence): void {
+    const { clock, roster, dispatcher, questions, inheritance } = this.parts;
     const before = member.presence;
     if (JSON.stringify(before) === JSON.stringify(presence)) return;
     checkName(presence.name);
-    member.presence = presence;
-    member.lastActivity = this.scope.clock.now();
+    member.setPresence(presence, clock.now());
     const { name, cwd, runtimeFallbackAlias } = member.record;
     if (name !== presence.name || cwd !== presence.cwd || runtimeFallbackAlias !== presence.runtimeFallbackAlias) {
-      this.store({ identity: member.record.identity, ...named(presence), since: member.lastActivity });
-      this.inheritByName(member);
-      this.scope.dispatcher.offer(member);
+      this.store({ ...member.record, ...named(presence), since: member.lastActivity });
+      inheritance.named(member);
+      dispatcher.offer(member);
     }
-    this.scope.roster.changed(member);
-    if (before?.extensions || presence.extensions) this.scope.channels.sync(member);
+    if (before?.waitingFor !== presence.waitingFor) questions.reportOwedBy(member);
+    roster.changed(member);
   }
 
   advertise(member: Member, requested: string): void {
-    const { registry, roster } = this.scope;
+    const { registry } = this.parts.messages;
     if (!isHiddenChild(member)) {
       throw new ParleyError(
         "E_NOT_ELIGIBLE",
@@ -100,66 +111,116 @@ export class Membership {
     }
     member.advertisedName = name;
     registry.put(member);
-    roster.changed(member);
+    this.parts.roster.changed(member);
   }
 
-  leave(member: Member, connection: Connection, departure: Departure): void {
-    const { scope } = this;
-    const asks = member.calls.remove(connection);
-    [member.connection] = member.calls.all;
-    if (member.connection) {
-      for (const askId of asks) scope.waits.set(member, askId, false);
-      // An answer that it left unreleased is now mail for the others.
-      member.mailbox.rewind();
-      scope.dispatcher.offer(member);
-      return;
+  leave(member: Member, connection: MemberConnection, departure: Departure): void {
+    const { messages, roster, dispatcher, waits } = this.parts;
+    // A mailbox that has been forgotten has no connections.
+    if (!member.connections.includes(connection)) return;
+    const isAbsent = member.detach(connection);
+    if (isAbsent) {
+      // An advertised name ends with the connection.
+      messages.registry.put(member);
+      this.absent(member, departure, CAUSES[departure]);
     }
-    member.presence = undefined;
-    member.advertisedName = undefined;
-    member.waits.clear();
-    scope.registry.put(member);
-    this.absent(member, departure);
-    scope.roster.subscribe(member, false);
-    scope.dispatcher.disconnected(member);
-    scope.channels.sync(member);
-    scope.roster.changed(member);
+    for (const [key, wait] of member.waits) if (wait.connection === connection) waits.end(member, key);
+    dispatcher.reroute(member, connection);
+    dispatcher.offer(member);
+    if (!member.online) roster.changed(member);
+  }
+
+  /** Removes a mailbox. The senders of its unread mail and open questions are told. */
+  forget(member: Member, connection: MemberConnection): Results["forget"] {
+    const { messages, journal, roster, questions, withdrawal } = this.parts;
+    if (!member.rules.sharesId) throw new ParleyError("E_NOT_ELIGIBLE", "Only a script's mailbox can be forgotten.");
+    if (!member.connections.includes(connection)) return { removed: false, returned: 0 };
+    if (member.connections.length > 1)
+      throw new ParleyError("E_NOT_ELIGIBLE", "Another command is using this mailbox. Stop it, then try again.");
+    const pending = new Set([...member.mailbox.held, ...messages.owedBy(member.id)]);
+    const returned = [...pending].filter(({ record }) => record.kind !== "expiry" && record.kind !== "withdrawal");
+    withdrawal.withdrawQuestionsOf(member);
+    for (const message of pending) {
+      if (message.record.open) questions.close(message, { state: "away", cause: "quit" });
+      else withdrawal.expire(message, "before its recipient's mailbox was removed");
+    }
+    if (member.mailbox.held.size > 0)
+      throw new ParleyError("E_STORAGE", "The broker could not return the mailbox's mail. The cause is in broker.log.");
+    journal.commit({ op: "forget", id: member.id });
+    member.detach(connection);
+    member.giveUp();
+    roster.changed(member);
+    return { removed: !connection.options.isFirst, returned: returned.length };
+  }
+
+  /** Call when a link has stopped listing a member. A one-time command that stays away loses its questions. */
+  remoteLeft(member: Member): void {
+    const { clock, messages, withdrawal } = this.parts;
+    if (member.rules.keepsMail || messages.askedBy(member.id).size === 0) return;
+    const gone = (): void => {
+      this.timers.delete(member);
+      if (!messages.registry.get(member.id)) withdrawal.withdrawQuestionsOf(member);
+    };
+    this.timers.set(member, [clock.after(MISSING_MS, gone)]);
   }
 
   close(): void {
     for (const member of this.timers.keys()) this.cancelTimers(member);
   }
 
-  private absent(member: Member, departure: Departure): void {
-    const { clock } = this.scope;
-    const leftAt = clock.now();
-    const departed = (): void => {
-      member.expected = false;
-      this.store({ ...member.record, leftAt });
-      const heir = successorOf(this.scope.registry, member);
-      if (!heir) return;
-      this.inherit(member, heir);
-      this.scope.dispatcher.offer(heir);
-    };
-    const gone = (): void => {
-      member.mayReturn = false;
-      this.timers.delete(member);
-      this.scope.waits.reportOwedBy(member);
-      if (member.role !== "transient") return;
-      for (const letter of [...member.mailbox.held])
-        expireLetter(this.scope, letter, "before the command that it was for exited");
-    };
+  /** Ends the connections that speak for a member. A one-shot run that held the ID dials again, as a guest. */
+  private displace(member: Member, isSameRuntime: boolean): void {
+    const redial = new ParleyError("E_NOT_CONNECTED", "The same session registered on another connection.");
+    for (const { isGuest, options } of member.connections)
+      if (!isGuest) options.evict(isSameRuntime || options.identity.guest ? redial : replaced(member.id));
+  }
 
+  /** Takes over from the session that this one's terminal has just left. */
+  private succeed(member: Member): void {
+    const { messages, inheritance, clock } = this.parts;
+    const { succeeds = member.id, pid, startedAt } = member.record.identity;
+    const predecessor = succeeds === member.id ? undefined : messages.registry.get(succeeds);
+    if (predecessor?.role !== "session" || predecessor.record.succeededBy) return;
+    // `succeeds` comes with every registration. It no longer applies once the predecessor has been resumed.
+    const { identity } = predecessor.record;
+    if (identity.pid !== pid || identity.startedAt > startedAt) return;
+    // Its `leave` may still be on its way, on the other connection.
+    this.displace(predecessor, false);
+    inheritance.handOver(predecessor, member);
+    this.cancelTimers(predecessor);
+    const leftAt = Math.min(clock.now(), member.record.firstSeen ?? 0);
+    this.store({ ...predecessor.record, leftAt, leftBecause: "replaced", succeededBy: member.id });
+    this.gone(predecessor);
+  }
+
+  private absent(member: Member, departure: Departure, leftBecause: LeaveCause): void {
+    const { clock, inheritance } = this.parts;
+    const leftAt = member.record.leftAt ?? clock.now();
+    const missing = (): void => {
+      member.stopExpecting();
+      if (member.record.leftAt === undefined) this.store({ ...member.record, leftAt, leftBecause });
+      inheritance.departed(member);
+    };
     const timers: (() => void)[] = [];
     this.timers.set(member, timers);
     if (departure === "returning") {
-      member.expected = true;
-      timers.push(clock.after(RETURN_MS, departed));
-    } else departed();
-    if (departure === "quit") gone();
-    else {
-      member.mayReturn = true;
-      timers.push(clock.after(AWAY_MS, gone));
-    }
+      member.expectReturn();
+      timers.push(clock.after(RETURN_MS, missing));
+    } else missing();
+    if (departure === "quit") this.gone(member);
+    else timers.push(clock.after(MISSING_MS, () => this.gone(member)));
+  }
+
+  private gone(member: Member): void {
+    const { roster, questions, withdrawal } = this.parts;
+    member.giveUp();
+    this.timers.delete(member);
+    questions.reportOwedBy(member);
+    roster.changed(member);
+    if (member.rules.keepsMail) return;
+    withdrawal.withdrawQuestionsOf(member);
+    for (const message of [...member.mailbox.held])
+      withdrawal.expire(message, "before the command that it was for exited");
   }
 
   private cancelTimers(member: Member): void {
@@ -167,31 +228,8 @@ export class Membership {
     this.timers.delete(member);
   }
 
-  private inheritByName(heir: Member): void {
-    const { registry } = this.scope;
-    const departed = [...registry.named(heir.record.name)].filter(
-      (member) => member.mailbox.held.size > 0 && successorOf(registry, member) === heir,
-    );
-    departed.sort((a, b) => (a.record.leftAt ?? 0) - (b.record.leftAt ?? 0));
-    for (const member of departed) this.inherit(member, heir);
-  }
-
-  /** Mail never goes back to its own sender, or to a session that its sender could not have written to. */
-  private inherit(departed: Member, heir: Member): void {
-    const ids = [...departed.mailbox.held]
-      .filter(({ record }) => {
-        const sender = this.scope.registry.get(record.from);
-        if (record.remote) return !isHiddenChild(heir);
-        return record.from !== heir.id && (!sender || canSee(sender, heir));
-      })
-      .map(({ record }) => record.id);
-    // Even on a full disk: nothing would try again, and later mail would overtake this.
-    if (ids.length > 0) this.scope.commitOrDefer({ op: "inherit", ids, heir: heir.id });
-    this.scope.waits.breakRings(heir);
-  }
-
   private store(member: MemberRecord): void {
-    this.scope.commitOrDefer({ op: "member", member });
+    this.parts.journal.commitOrDefer({ op: "member", member });
   }
 }
 
@@ -201,16 +239,4 @@ function named({
   runtimeFallbackAlias,
 }: Presence): Pick<MemberRecord, "name" | "cwd" | "runtimeFallbackAlias"> {
   return { name, cwd, runtimeFallbackAlias };
-}
-
-function checkName(name: string): void {
-  const problem = nameProblem(name);
-  if (problem) throw new ParleyError("E_INVALID_NAME", problem);
-}
-
-function replaced(id: string): ParleyError {
-  return new ParleyError(
-    "E_REPLACED",
-    `A newer process took over the parley ID "${oneLine(id)}". Give each process its own stable ID, or /reload to take it back.`,
-  );
 }

@@ -1,11 +1,13 @@
-import { nameKey } from "../protocol/names.ts";
-import type { Member } from "./member.ts";
+import { MIN_PREFIX_LENGTH } from "../protocol/address.ts";
+import { isGeneratedId, nameKey, PERSON } from "../protocol/names.ts";
+import { Member, unregisteredRecord } from "./member.ts";
 
 const NOBODY: ReadonlySet<Member> = new Set();
-export const SHORT_ID_LENGTH = 8;
 
 /** The members of one scope, indexed by ID, name and ID prefix. */
 export class Registry {
+  /** Every scope has the person. Only `get` finds this member: it is not listed, indexed or stored. */
+  readonly person = new Member(unregisteredRecord(PERSON, "person", "", 0));
   private readonly byId = new Map<string, Member>();
   private readonly byName = new Map<string, Set<Member>>();
   private readonly indexedNames = new Map<Member, string[]>();
@@ -16,7 +18,7 @@ export class Registry {
   }
 
   get(id: string): Member | undefined {
-    return this.byId.get(id);
+    return id === PERSON ? this.person : this.byId.get(id);
   }
 
   all(): IterableIterator<Member> {
@@ -28,13 +30,13 @@ export class Registry {
     if (!this.byId.has(member.id)) this.sortedIds.splice(this.position(member.id), 0, member.id);
     this.byId.set(member.id, member);
     this.unindexNames(member);
-    const names = member.role === "transient" ? [] : [nameKey(member.name), nameKey(member.alias)];
+    const names = member.rules.discoverable ? [nameKey(member.name), nameKey(member.alias)] : [];
     this.indexedNames.set(member, names);
     for (const name of names) this.byName.set(name, (this.byName.get(name) ?? new Set<Member>()).add(member));
   }
 
-  remove(member: Member): void {
-    if (this.byId.get(member.id) !== member) return;
+  remove(member: Member | undefined): void {
+    if (!member || this.byId.get(member.id) !== member) return;
     this.byId.delete(member.id);
     this.sortedIds.splice(this.position(member.id), 1);
     this.unindexNames(member);
@@ -52,13 +54,14 @@ export class Registry {
     return members;
   }
 
-  /** Unique among departed members too, and cut only between the groups of an ID. */
+  /** The shortest address made from the ID. It is unique among departed members too, and ends with a whole group. */
   shortId(member: Member): string {
     if (member.remote) return member.alias;
     const { id } = member;
+    if (!isGeneratedId(id) || !member.rules.discoverable) return id;
     const at = this.position(id);
-    for (let length = SHORT_ID_LENGTH; length < id.length; length++) {
-      if (id[length] !== "-" && id[length] !== ":") continue;
+    for (let length = MIN_PREFIX_LENGTH; length < id.length; length++) {
+      if (id[length] !== "-") continue;
       const prefix = id.slice(0, length);
       const shared = this.sortedIds[at - 1]?.startsWith(prefix) || this.sortedIds[at + 1]?.startsWith(prefix);
       if (!shared && this.named(prefix).size === 0) return prefix;

@@ -1,28 +1,28 @@
 import { Alarm, type Clock } from "../../lib/clock.ts";
+import { TokenBucket } from "../../lib/token-bucket.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Transport } from "../protocol/types.ts";
-import { HOLD } from "./addressing.ts";
+import { HOLD, type Hold } from "./hold.ts";
 
 const RETRY_MS = 10;
 /** Above what a well-behaved client keeps in flight, so that its acknowledgements are always read. */
 const MAX_QUEUED_BYTES = 16 * 1024 * 1024;
 const BYTES_PER_REQUEST = 1024;
 
-type Request = () => typeof HOLD | undefined;
+type Request = () => Hold | undefined;
 
-/** Runs one connection's requests in order and within its rate. Too many slow the sender down; none is dropped. */
+/** Runs one connection's requests in order and within its rate. Over the rate they wait, and none is dropped. */
 export class RequestQueue {
   private readonly waiting: { run: Request; bytes: number }[] = [];
   private bytes = 0;
-  private tokens: number = LIMITS.requestBurst;
-  private refilledAt: number;
+  private readonly rate: TokenBucket;
   private readonly retry: Alarm;
 
   constructor(
-    private readonly clock: Clock,
+    clock: Clock,
     private readonly transport: Transport,
   ) {
-    this.refilledAt = clock.monotonic();
+    this.rate = new TokenBucket(clock, { burst: LIMITS.requestBurst, perSecond: LIMITS.requestsPerSecond });
     this.retry = new Alarm(clock, () => this.drain());
   }
 
@@ -50,14 +50,8 @@ export class RequestQueue {
   }
 
   private attempt(run: Request): boolean {
-    const now = this.clock.monotonic();
-    this.tokens = Math.min(
-      LIMITS.requestBurst,
-      this.tokens + ((now - this.refilledAt) * LIMITS.requestsPerSecond) / 1000,
-    );
-    this.refilledAt = now;
-    if (this.tokens < 1 || run() === HOLD) return false;
-    this.tokens--;
+    if (this.rate.isEmpty || run() === HOLD) return false;
+    this.rate.take(1);
     return true;
   }
 }

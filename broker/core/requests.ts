@@ -1,91 +1,113 @@
-import { ParleyError, type Receipt, refusalOf } from "../../types.ts";
-import type { Frame, Resolution, Results } from "../protocol/types.ts";
-import { HOLD, isRefusal } from "./addressing.ts";
-import { admit } from "./admission.ts";
-import type { Connection } from "./connection.ts";
+/** One handler for each frame of a registered connection. */
+import { ParleyError } from "../../types.ts";
+import type { Frame, FrameType, Resolution, Results } from "../protocol/types.ts";
+import { isRefusal } from "./addressing.ts";
+import { HOLD, type Hold } from "./hold.ts";
 import type { Member } from "./member.ts";
+import type { MemberConnection } from "./member-connection.ts";
 import type { Scope } from "./scope.ts";
-import { cancel, lookUp } from "./withdrawal.ts";
 
-export type SessionRequest = Exclude<Frame, Frame<"health" | "stop" | "register" | "leave" | "ping" | "ack">>;
+/** The frames that `Connection` does not serve itself. */
+export type RequestType = Exclude<FrameType, "health" | "stop" | "register" | "leave">;
 
-export interface Session {
-  scope: Scope;
+/** The caller, and the parts of its scope. Each handler names the ones that it uses. */
+export interface Context
+  extends Pick<
+    Scope,
+    | "addressing"
+    | "admission"
+    | "attention"
+    | "channels"
+    | "compactions"
+    | "dispatcher"
+    | "lookups"
+    | "membership"
+    | "questions"
+    | "roster"
+    | "touched"
+    | "watches"
+    | "withdrawal"
+  > {
   member: Member;
-  connection: Connection;
+  connection: MemberConnection;
 }
 
-/** Carries out one request of a registered session. */
-export function serve(session: Session, frame: SessionRequest, text: string): typeof HOLD | undefined {
-  const { scope, member, connection } = session;
-  switch (frame.type) {
-    case "send":
-      member.lastActivity = scope.clock.now();
-      if (frame.message.replyDeadline !== undefined) member.calls.asked(connection, frame.message.id);
-      return admit(scope, member, frame, text, (verdict: Receipt) => connection.send({ type: "verdict", ...verdict }));
-    case "wait":
-      member.calls.asked(connection, frame.messageId);
-      scope.waits.set(member, frame.messageId, frame.blocking);
-      scope.waits.restate(member, frame.messageId);
-      return undefined;
-    case "progress":
-    case "watch":
-    case "unwatch":
-      return undefined;
-    case "subscribe":
-      scope.roster.subscribe(member, frame.on);
-      return undefined;
-    case "publish":
-      scope.channels.publish(member, frame);
-      return undefined;
-    case "commit":
-      scope.channels.commit(member, frame);
-      return undefined;
-  }
-  const { requestId } = frame;
-  try {
-    const result = answer(session, frame);
-    if (result === HOLD) return HOLD;
-    if (requestId !== undefined) connection.send({ type: "response", requestId, result });
-  } catch (error) {
-    if (requestId !== undefined)
-      connection.send({ type: "response", requestId, refusal: refusalOf(error, "E_STORAGE") });
-  }
-  return undefined;
-}
+/** Returns the result of a request, or HOLD to be called again. `text` is the frame as it arrived. */
+type Handler<T extends RequestType> = (
+  context: Context,
+  frame: Frame<T>,
+  text: string,
+) => T extends keyof Results ? Results[T] | Hold : unknown;
 
-function answer(
-  { scope, member }: Session,
-  frame: Extract<SessionRequest, { type: keyof Results }>,
-): Results[keyof Results] | typeof HOLD {
-  switch (frame.type) {
-    case "presence":
-      scope.membership.update(member, frame.presence);
-      return frame.requestId === undefined ? null : scope.roster.row(member, member);
-    case "advertise":
-      scope.membership.advertise(member, frame.name);
-      return scope.roster.row(member, member);
-    case "list":
-      // A list feeds broadcasts and choices of recipient, so it must not miss a session that is reconnecting.
-      return scope.roster.isSettled(member) ? scope.roster.list(member) : HOLD;
-    case "overview":
-      return !frame.settled || scope.roster.isSettled(member) ? scope.roster.overview(member) : HOLD;
-    case "resolve": {
-      const resolutions: Resolution[] = [];
-      for (const target of frame.targets) {
-        const found = scope.addressing.resolve(member, target);
-        if (found === HOLD) return HOLD;
-        resolutions.push(isRefusal(found) ? found : { session: scope.roster.row(member, found), online: found.online });
-      }
-      return resolutions;
+/** These skip the queue, because they must get through while it is held or over its rate. */
+export const UNQUEUED: ReadonlySet<FrameType> = new Set(["ack", "ping"]);
+
+const HANDLERS: { [T in RequestType]: Handler<T> } = {
+  ping: () => null,
+
+  send({ admission, member, connection }, frame, text) {
+    if (!member.connections.includes(connection))
+      throw new ParleyError("E_NOT_CONNECTED", "This mailbox has been forgotten.");
+    return admission.admit({
+      sender: member,
+      connection,
+      frame,
+      text,
+      respond: (receipt) => connection.send({ type: "verdict", ...receipt }),
+    });
+  },
+  ack: ({ dispatcher, member }, frame) => dispatcher.acknowledge(member, frame),
+  lookup: ({ lookups, member }, frame) => lookups.lookUp(member, frame),
+  cancel: ({ withdrawal, member }, frame) => withdrawal.cancel(member, frame),
+  compacted: ({ compactions, member }, { eventId }) => ({ generation: compactions.compacted(member, eventId) }),
+
+  presence({ membership, roster, member, connection }, { presence, requestId }) {
+    if (member.online && !connection.isGuest) membership.update(member, presence);
+    // Most updates want no response, and building a row is most of their cost.
+    return requestId === undefined ? (null as never) : roster.row(member, member);
+  },
+  advertise({ membership, roster, member }, { name }) {
+    membership.advertise(member, name);
+    return roster.row(member, member);
+  },
+  forget: ({ membership, member, connection }) => membership.forget(member, connection),
+
+  // A list feeds broadcasts and choices of recipient, so it must not miss a session that is reconnecting.
+  list: ({ roster, member }) => (roster.isSettled(member) ? roster.list(member) : HOLD),
+  overview: ({ roster, member }, { settled }) =>
+    !settled || roster.isSettled(member) ? roster.overview(member) : HOLD,
+  subscribe: ({ roster, member, connection }, { on }) =>
+    on ? roster.subscribe(member, connection) : roster.unsubscribe(connection),
+  resolve({ addressing, roster, member }, { targets }) {
+    const resolutions: Resolution[] = [];
+    for (const target of targets) {
+      const found = addressing.resolve(member, target);
+      if (found === HOLD) return HOLD;
+      if (isRefusal(found)) resolutions.push(found);
+      else resolutions.push({ session: roster.row(member, found), online: found.online || found.role === "person" });
     }
-    case "lookup":
-      return lookUp(scope, member, frame);
-    case "cancel":
-      return cancel(scope, member, frame);
-    case "compacted":
-      return { generation: scope.contacts.compacted(member, frame.eventId) };
-    default:
-      throw new ParleyError("E_VERSION_UNSUPPORTED", `This broker does not serve "${frame.type}".`);
-  }
+    return resolutions;
+  },
+
+  wait: ({ questions, member, connection }, frame) => questions.wait(member, connection, frame),
+  progress: ({ questions, member, connection }, frame) => connection.isGuest || questions.progress(member, frame),
+  owed: ({ questions, member }) => questions.owed(member),
+  questions: ({ questions, member }) => questions.list(member),
+  watch: ({ watches, member, connection }, frame) => watches.add(member, connection, frame),
+  unwatch: ({ watches, connection }, { watchId }) => watches.remove(connection, watchId),
+  touched: ({ touched, member }, frame) => touched.touch(member, frame),
+
+  attention: ({ attention, member, connection }, { subscribe }) => attention.request(member, connection, subscribe),
+  person_read: ({ attention, member }, { messageId }) => attention.read(member, messageId),
+  person_dismiss({ attention, member }, { messageId }) {
+    attention.dismiss(member, messageId);
+    return null;
+  },
+
+  publish: ({ channels, member, connection }, frame) => connection.isGuest || channels.publish(member, frame),
+  commit: ({ channels, member, connection }, frame) => channels.commit(member, connection, frame),
+};
+
+export function handle(context: Context, frame: Frame<RequestType>, text: string): unknown {
+  return (HANDLERS[frame.type] as (context: Context, frame: Frame, text: string) => unknown)(context, frame, text);
 }

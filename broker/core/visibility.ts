@@ -19,10 +19,11 @@ export function isHiddenChild(member: Member): boolean {
 
 export function canSee(observer: Member, target: Member): boolean {
   if (observer === target || (!isHiddenChild(observer) && !isHiddenChild(target))) return true;
+  if (target.role === "person") return true;
   return supervises(observer, target) || supervises(target, observer);
 }
 
 /** Whether `target` is one that `observer` may find, rather than only answer. */
 export function canDiscover(observer: Member, target: Member): boolean {
-  return target.role !== "transient" && canSee(observer, target);
+  return target.rules.discoverable && canSee(observer, target);
 }

@@ -1,138 +1,114 @@
-import type { AskState, SessionInfo } from "../../types.ts";
-import type { Member } from "./member.ts";
-import type { Scope } from "./scope.ts";
+import { Emitter } from "../../lib/emitter.ts";
+import type { AskUpdate } from "../protocol/types.ts";
+import type { Member, Wait } from "./member.ts";
+import type { MessageStore } from "./message-store.ts";
 import type { StoredMessage } from "./stored-message.ts";
 
-interface Wait {
-  asker: Member;
-  ask: StoredMessage;
+/** One member waits for another. Without `wait` it is not blocked, but has stopped until `question` is answered. */
+export interface Edge {
+  waiter: Member;
+  targetId: string;
   since: number;
+  question?: StoredMessage;
+  wait?: Wait;
 }
 
-/** Keeps askers informed of their open questions, and breaks rings of sessions that wait on each other. */
-export class Waits {
-  constructor(private readonly scope: Scope) {}
+/** The edge that was chosen to break a deadlock, and the question that its waiter has to answer. */
+export interface Deadlock {
+  edge: Edge;
+  owed: AskUpdate["owed"];
+}
 
-  /** Notes whether the asker is blocked on its question. */
-  set(asker: Member, askId: string, blocking: boolean): void {
-    if (asker.remote) return; // Its own broker keeps its waits.
-    const ask = this.scope.messages.letters.get(askId);
-    if (!blocking || ask?.record.from !== asker.id || !ask.record.open) {
-      this.end(asker, askId);
-      return;
-    }
-    if (!asker.waits.has(askId)) asker.waits.set(askId, ask.record.acceptedAt);
-    this.breakRings(asker);
-    this.scope.roster.changed(asker);
+export function targetOf({ question, watch }: Wait): string {
+  return question?.record.to ?? (watch?.targetId as string);
+}
+
+/** Who waits for whom. It finds the cycles in that graph, and breaks each at one edge. */
+export class Waits {
+  /** A member has begun or ended a blocking wait. */
+  readonly onChange = new Emitter<Member>();
+  readonly onDeadlock = new Emitter<Deadlock>();
+
+  constructor(private readonly messages: MessageStore) {}
+
+  begin(waiter: Member, wait: Wait): void {
+    // A guest's wait does not block the session that it runs beside.
+    if (wait.connection.isGuest) return;
+    waiter.waits.set((wait.question ?? wait.watch) as object, wait);
+    this.breakDeadlocks(waiter);
+    this.onChange.emit(waiter);
+  }
+
+  /** `key` is the wait's question or watch. */
+  end(waiter: Member, key: object): void {
+    if (waiter.waits.delete(key)) this.onChange.emit(waiter);
   }
 
   /** Call when a member has begun to wait, or has come to owe an answer. */
-  breakRings(member: Member): void {
-    for (let ring = this.findRing(member); ring; ring = this.findRing(member)) this.break(ring);
-  }
-
-  /** Tells an asker that has just connected where one of its questions stands. */
-  restate(asker: Member, askId: string): void {
-    const ask = this.scope.messages.letters.get(askId);
-    if (ask?.record.open && asker.continues(ask.record.from)) {
-      this.tell(asker, ask, ask.record.from === asker.id ? this.stateOf(ask) : "foreign");
-      return;
+  breakDeadlocks(member: Member): void {
+    for (let cycle = this.findCycle(member); cycle; cycle = this.findCycle(member)) {
+      // The cycle starts with the newest edge, which must lose a tie.
+      const order = [...cycle.slice(1), cycle[0] as Edge];
+      const blocking = order.filter((edge) => edge.wait);
+      const earliest = (blocking.length > 0 ? blocking : order).reduce((a, b) => (b.since < a.since ? b : a));
+      this.release(earliest, cycle.at(cycle.indexOf(earliest) - 1)?.question);
     }
-    const state = !ask && this.scope.hasAccepted(askId) ? "away" : "closed";
-    asker.connectionFor(askId)?.send({ type: "ask_update", messageId: askId, state });
   }
 
-  report(letter: StoredMessage): void {
-    const asker = letter.record.open ? this.scope.registry.get(letter.record.from) : undefined;
-    if (asker) this.tell(asker, letter, this.stateOf(letter));
+  /** Takes an edge out of the graph, so that its waiter can answer `owed`. */
+  release(edge: Edge, owed: StoredMessage | undefined): void {
+    const from = owed && this.messages.registry.get(owed.record.from)?.party();
+    if (edge.question && !edge.wait) edge.question.deadlockReported = true;
+    this.onDeadlock.emit({ edge, owed: from && { messageId: owed.record.id, from } });
+    if (edge.wait) this.end(edge.waiter, (edge.question ?? edge.wait.watch) as object);
   }
 
-  /** Ends the asker's wait, so that it can answer the question that keeps a ring closed. */
-  release(asker: Member, ask: StoredMessage, owed: StoredMessage): void {
-    this.tell(asker, ask, "ring", owed);
-  }
-
-  /** The waits on remote sessions that keep `owed` from being answered, each with the question that its asker owes. */
-  *remoteWaitsBehind(owed: StoredMessage, seen = new Set<Member>()): Generator<Wait & { owed: StoredMessage }> {
-    const member = this.scope.registry.get(owed.record.to);
+  /** The questions to remote sessions that keep a member from answering `owed`, each with what its own asker owes. */
+  *remoteEdgesBehind(
+    memberId: string,
+    owed: StoredMessage | undefined,
+    seen = new Set<Member>(),
+  ): Generator<{ edge: Edge; question: StoredMessage; owed: StoredMessage | undefined }> {
+    const member = this.messages.registry.get(memberId);
     if (!member || seen.has(member)) return;
     seen.add(member);
-    for (const wait of this.waitsOf(member)) {
-      if (wait.ask.record.remote) yield { ...wait, owed };
-      else yield* this.remoteWaitsBehind(wait.ask, seen);
+    for (const edge of this.edgesOf(member)) {
+      const { question } = edge;
+      if (question?.record.remote) yield { edge, question, owed };
+      else yield* this.remoteEdgesBehind(edge.targetId, question, seen);
     }
   }
 
-  closed(letter: StoredMessage): void {
-    const asker = this.scope.registry.get(letter.record.from);
-    if (asker) this.end(asker, letter.record.id);
-  }
-
-  /** Reports on every question that `member` owes, after it has left for good or come back. */
-  reportOwedBy(member: Member): void {
-    for (const ask of this.scope.messages.allOpenAsks()) if (ask.record.to === member.id) this.report(ask);
-  }
-
-  waitingOn(member: Member, isVisible: (other: Member) => boolean): SessionInfo["waitingOn"] {
-    if (member.waits.size === 0) return undefined;
-    return this.waitsOf(member).flatMap(({ ask, since }) => {
-      const asked = this.scope.registry.get(ask.record.to);
-      return asked && isVisible(asked) ? [{ id: asked.id, since }] : [];
-    });
-  }
-
-  private stateOf({ record, stage }: StoredMessage): AskState {
-    const asked = this.scope.registry.get(record.to);
-    // A mailbox comes and goes by design, so its absence ends no wait.
-    if (!asked || !(asked.online || asked.mayReturn || asked.role === "mailbox")) return "away";
-    const asker = asked.remote && this.scope.registry.get(record.from);
-    if (asker && !asked.remote?.canContinue(asker, record)) return "away";
-    if (!stage && record.leftIn !== undefined && record.leftIn !== asked.record.identity.piSessionId) return "away";
-    return stage === "resting" || stage === "quiet" || stage === "interrupted"
-      ? "received"
-      : (stage ?? (record.end ? "shown" : "queued"));
-  }
-
-  private tell(asker: Member, { record }: StoredMessage, state: AskState, owed?: StoredMessage): void {
-    const messageId = record.id;
-    const from = owed && this.scope.registry.get(owed.record.from)?.party();
-    asker
-      .connectionFor(messageId)
-      ?.send({ type: "ask_update", messageId, state, owed: from && { messageId: owed.record.id, from } });
-    asker.remote?.tell(record, state);
-    if (state === "away" || state === "ring") this.end(asker, messageId);
-  }
-
-  private end(asker: Member, askId: string): void {
-    if (asker.waits.delete(askId)) this.scope.roster.changed(asker);
-  }
-
-  private waitsOf(asker: Member): Wait[] {
-    const waits: Wait[] = [];
-    for (const [id, since] of asker.waits) {
-      const ask = this.scope.messages.letters.get(id);
-      if (ask) waits.push({ asker, ask, since });
+  private edgesOf(waiter: Member): Edge[] {
+    const edges: Edge[] = [];
+    for (const wait of waiter.waits.values())
+      edges.push({ waiter, targetId: targetOf(wait), since: wait.since, question: wait.question, wait });
+    const asked = this.messages.askedBy(waiter.id);
+    if (asked.size === 0 || !this.waitsForColleagues(waiter)) return edges;
+    for (const question of asked) {
+      if (waiter.waits.has(question) || question.deadlockReported) continue;
+      edges.push({ waiter, targetId: question.record.to, since: question.record.acceptedAt, question });
     }
-    return waits;
+    return edges;
   }
 
-  /** A chain of waits that leads from `start` back to it. */
-  private findRing(start: Member, from = start, seen = new Set<Member>()): Wait[] | undefined {
-    for (const wait of this.waitsOf(from)) {
-      const asked = this.scope.registry.get(wait.ask.record.to);
-      if (asked === start) return [wait];
-      if (!asked || asked.waits.size === 0 || seen.has(asked)) continue;
-      const rest = this.findRing(start, asked, seen.add(asked));
-      if (rest) return [wait, ...rest];
+  /** It has reported that it cannot answer until its own questions are answered. A remote one is its broker's concern. */
+  private waitsForColleagues(member: Member): boolean {
+    if (member.remote || !member.online) return false;
+    for (const { progress } of this.messages.owedBy(member.id))
+      if (progress?.state === "waiting" && progress.waitingFor === "colleague") return true;
+    return false;
+  }
+
+  /** A path of edges from `start` back to it. */
+  private findCycle(start: Member, from = start, seen = new Set<Member>()): Edge[] | undefined {
+    for (const edge of this.edgesOf(from)) {
+      const target = this.messages.registry.get(edge.targetId);
+      if (target === start) return [edge];
+      if (!target || seen.has(target)) continue;
+      const rest = this.findCycle(start, target, seen.add(target));
+      if (rest) return [edge, ...rest];
     }
     return undefined;
-  }
-
-  /** The ring starts with the newest wait, which must lose a tie. */
-  private break(ring: Wait[]): void {
-    const order = [...ring.slice(1), ring[0] as Wait];
-    const earliest = order.reduce((first, wait) => (wait.since < first.since ? wait : first));
-    const owed = ring.at(ring.indexOf(earliest) - 1) as Wait;
-    this.release(earliest.asker, earliest.ask, owed.ask);
   }
 }

@@ -2,7 +2,6 @@ import { errorText } from "../../lib/text.ts";
 import type { Refusal } from "../../types.ts";
 import type { Environment } from "../core/environment.ts";
 import { DISPATCH_FILE } from "../core/remote.ts";
-import type { Scope } from "../core/scope.ts";
 import { LIFETIMES } from "../protocol/limits.ts";
 import { Journal } from "../store/journal.ts";
 import { LINK_LIMITS } from "./limits.ts";
@@ -39,8 +38,8 @@ export class DispatchJournal {
     return `${this.env.disk.pathOf(DISPATCH_FILE)} ends in an incomplete record. Run "pi-parley broker restart" to mend it.`;
   }
 
-  has(scope: Scope, messageId: string): boolean {
-    return this.uncertain.has(keyOf(scope, messageId));
+  has(scopeKey: string, messageId: string): boolean {
+    return this.uncertain.has(keyOf(scopeKey, messageId));
   }
 
   refusal(): Refusal | undefined {
@@ -50,14 +49,14 @@ export class DispatchJournal {
   }
 
   /** Returns when the attempt is on the disk itself. If it throws, the message must not leave. */
-  begin(scope: Scope, messageId: string): void {
-    this.journal.commit({ key: keyOf(scope, messageId), at: this.env.clock.now() });
+  begin(scopeKey: string, messageId: string): void {
+    this.journal.commit({ key: keyOf(scopeKey, messageId), at: this.env.clock.now() });
     this.journal.flush();
   }
 
   /** Losing this record costs only certainty. */
-  end(scope: Scope, messageId: string): void {
-    this.journal.commitOrDefer({ key: keyOf(scope, messageId) });
+  end(scopeKey: string, messageId: string): void {
+    this.journal.commitOrDefer({ key: keyOf(scopeKey, messageId) });
     this.hasDeadRecords = true;
   }
 
@@ -82,6 +81,6 @@ export class DispatchJournal {
   }
 }
 
-function keyOf(scope: Scope, messageId: string): string {
-  return `${scope.key} ${messageId}`;
+function keyOf(scopeKey: string, messageId: string): string {
+  return `${scopeKey} ${messageId}`;
 }

@@ -1,6 +1,6 @@
 /** Every frame of federation, stated once. As with the clients' frames, only its types and generated checks are used. */
 import { type TSchema, Type } from "@sinclair/typebox";
-import { label, Provenance, secret, sessionId, token } from "../protocol/frames.ts";
+import { cause, forRecipient, label, Provenance, sessionId, token, waitingFor } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { count, flag, object, oneOf, optional, text } from "../protocol/schema.ts";
 import { LINK_LIMITS } from "./limits.ts";
@@ -16,7 +16,6 @@ const perScope = { minItems: 1, maxItems: LINK_LIMITS.scopeBindings };
 const perRoster = { maxItems: LIMITS.sessions };
 
 const terms = object({
-  secret,
   linkId: epoch,
   localOrigin: origin,
   remoteOrigin: origin,
@@ -59,11 +58,17 @@ export const Row = object({
   conversation: flag,
   /** A one-time command, which can be answered but is never listed. */
   transient: flag,
+  // The fields below, and those marked "teamwork" elsewhere, are sent only when both brokers have that feature.
+  mailbox: flag,
+  agent: optional(label),
+  branch: optional(label),
+  waitingFor: optional(oneOf("person", "subagent")),
+  wakeable: optional(Type.Literal(false)),
 });
 
 export const PEER_FRAMES = {
   // Between the controller and one broker.
-  broker_list_scopes: object({ secret }),
+  broker_list_scopes: object({}),
   broker_scopes: object({
     origin: object({ id: originId }),
     scopes: Type.Array(object({ scopeId, liveSessions: count }), { maxItems: LINK_LIMITS.listedScopes }),
@@ -85,7 +90,8 @@ export const PEER_FRAMES = {
     epoch,
     sequence: count,
     rows: Type.Array(Row, perRoster),
-    left: Type.Array(object(session), perRoster),
+    /** `cause` needs teamwork. */
+    left: Type.Array(object({ ...session, cause }), perRoster),
   }),
   peer_roster_resync: object({}),
   peer_send: object({
@@ -101,6 +107,8 @@ export const PEER_FRAMES = {
     /** How long the asker blocks. The two machines' clocks need not agree. */
     waitMs: optional(Type.Integer({ minimum: 0, maximum: 2 ** 31 })),
     provenance: optional(Provenance),
+    // Teamwork.
+    ...forRecipient,
   }),
   /** An outcome that is an error code says that the message was refused before it was stored. */
   peer_send_result: object({
@@ -118,19 +126,27 @@ export const PEER_FRAMES = {
       "E_TARGET_REBOUND",
     ),
     resting: flag,
+    // Teamwork.
+    quiet: optional(Type.Literal(true)),
+    busy: optional(object({ activity: label, forMs: count })),
   }),
   peer_ask_state: object({
     /** The asked session. */
     by: object(session),
     messageId: qualifiedId,
-    state: oneOf("shown", "reminded", "unanswered"),
+    /** `waiting`, `away` and the fields below need teamwork. */
+    state: oneOf("shown", "reminded", "unanswered", "waiting", "away"),
+    cause,
+    waitingFor,
+    waitingOn: optional(Type.Array(label, { maxItems: LIMITS.waitingOnNames })),
+    final: flag,
   }),
-  /** The asker is blocked on this question. `token` stands for the question that the search began at. */
+  /** A deadlock probe: the asker waits on this question. `token` stands for the question that the search began at. */
   peer_ring_probe: object({
     by: object(session),
     messageId: qualifiedId,
     token: epoch,
-    hops: Type.Integer({ minimum: 1, maximum: LINK_LIMITS.ringHops }),
+    hops: Type.Integer({ minimum: 1, maximum: LINK_LIMITS.deadlockHops }),
   }),
   peer_withdraw: object({ by: object(session), messageId: qualifiedId }),
 } satisfies Record<string, TSchema>;

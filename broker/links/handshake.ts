@@ -11,18 +11,20 @@ import {
   PEER_ROSTER,
   PEER_SEND,
   PEER_SEND_EXACT,
+  PEER_TEAMWORK,
   type PeerFrame,
 } from "./protocol.ts";
 
 type Hello = PeerFrame<"peer_hello" | "peer_hello_ack">;
 
-/** What the handshake settled. Each ability needs those above it. */
+/** What the handshake settled. Each of `send`, `exactSend` and `conversation` needs the one above it. */
 export interface Agreement {
-  peerEpoch: string;
+  remoteEpoch: string;
   roster: boolean;
   send: boolean;
   exactSend: boolean;
   conversation: boolean;
+  teamwork: boolean;
 }
 
 export function hello(type: Hello["type"], terms: LinkTerms, epoch: string): Hello {
@@ -38,12 +40,12 @@ export function hello(type: Hello["type"], terms: LinkTerms, epoch: string): Hel
   };
 }
 
-/** Holds the peer's hello to the terms that this broker's own controller gave. */
+/** Checks the remote broker's hello against the terms that this broker's own controller gave. */
 export function agree(expected: Hello["type"], frame: JsonObject, terms: LinkTerms): Agreement {
   if (frame.type !== expected) throw new LinkError("E_HANDSHAKE_FAILED", `Expected ${expected}.`);
   // Another version may have other fields, so this comes before the check of them.
   if (typeof frame.protocol === "number" && frame.protocol !== PEER_PROTOCOL_VERSION) {
-    throw new LinkError("E_VERSION_UNSUPPORTED", `The peer speaks link protocol ${frame.protocol}.`);
+    throw new LinkError("E_VERSION_UNSUPPORTED", `The remote broker speaks link protocol ${frame.protocol}.`);
   }
   const problem = frameProblem(CHECKS, frame);
   if (problem) throw new LinkError("E_HANDSHAKE_FAILED", `In ${expected}, ${problem}.`);
@@ -60,5 +62,6 @@ export function agree(expected: Hello["type"], frame: JsonObject, terms: LinkTer
   const roster = features.includes(PEER_ROSTER);
   const send = roster && features.includes(PEER_SEND);
   const exactSend = send && features.includes(PEER_SEND_EXACT);
-  return { peerEpoch: epoch, roster, send, exactSend, conversation: exactSend && features.includes(PEER_CONVERSATION) };
+  const conversation = exactSend && features.includes(PEER_CONVERSATION);
+  return { remoteEpoch: epoch, roster, send, exactSend, conversation, teamwork: features.includes(PEER_TEAMWORK) };
 }

@@ -7,8 +7,8 @@ export const LINK_LIMITS = {
   scopeBindings: 16,
   listedScopes: 64,
   links: 64,
-  /** The most links that a ring of waits can cross and still be found. */
-  ringHops: 16,
+  /** The most links that a deadlock can cross and still be found. */
+  deadlockHops: 16,
   /** Sends on one link that have no result yet. */
   sendsInFlight: 256,
   /** Sends, over all links, whose outcome is not known. */
@@ -17,18 +17,18 @@ export const LINK_LIMITS = {
 
 export const LINK_TIMES = {
   handshakeMs: 10_000,
-  /** Less than a client waits for its verdict. */
+  /** Less than a client waits for its receipt. */
   resultMs: 8000,
   /** Roster changes within this time share one delta. */
   rosterMs: 50,
-  ringProbeMs: 1000,
+  deadlockProbeMs: 1000,
   liveness: { intervalMs: 10_000, timeoutMs: 8000 },
 } as const;
 
-/** A broker keeps to the first. The second leaves room for all that a stalled stream can release at once. */
+/** In bytes. The incoming rate is higher, because a stalled stream releases its whole backlog at once. */
 export const OUTGOING_RATE = { burst: 16 * MIB, perSecond: 4 * MIB };
 export const INCOMING_RATE = { burst: 64 * MIB, perSecond: 8 * MIB };
-/** For probes that one peer makes this broker pass on to others. */
+/** For probes that one link makes this broker pass on to others. */
 export const PROBE_RATE = { burst: MIB, perSecond: MIB / 4 };
 /** What a frame costs besides its length. */
 export const FRAME_COST = 512;

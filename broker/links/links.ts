@@ -2,7 +2,6 @@ import type { JsonObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import type { Broker } from "../core/broker.ts";
 import type { Federation } from "../core/remote.ts";
-import type { Scope } from "../core/scope.ts";
 import { frameProblem } from "../protocol/frame-check.ts";
 import type { Receiver, Transport } from "../protocol/types.ts";
 import { CHECKS } from "./checks.generated.ts";
@@ -14,16 +13,18 @@ import { type Inventory, LinkError, type LinkTerms, type PeerFrame, termsProblem
 
 const REMEMBERED_LINK_IDS = 1024;
 
-/** The root of federation in a broker: its origin, its dispatch journal and at most one link to each peer. */
+/** The root of federation in a broker: its origin, its dispatch journal and at most one link to each other broker. */
 export class Links implements Federation {
   private readonly origin: Origin;
   private readonly dispatches: DispatchJournal;
   private readonly byOrigin = new Map<string, LinkConnection>();
   private usedLinkIds: string[] = [];
 
-  constructor(private readonly board: Broker) {
-    this.origin = new Origin(board.env.disk);
-    this.dispatches = new DispatchJournal(board.env);
+  constructor(
+    private readonly broker: Pick<Broker, "env" | "instanceId" | "startedAt" | "scope" | "scopes" | "keepAlive">,
+  ) {
+    this.origin = new Origin(broker.env.disk);
+    this.dispatches = new DispatchJournal(broker.env);
   }
 
   get problems(): string[] {
@@ -36,7 +37,7 @@ export class Links implements Federation {
       if (opener.type !== "broker_list_scopes") return this.prepare(transport, opener);
       reply = this.inventory(opener);
     } catch (error) {
-      this.board.env.log(`A federation request was refused: ${errorText(error)}`);
+      this.broker.env.log(`A federation request was refused: ${errorText(error)}`);
       reply = { type: "error", code: error instanceof LinkError ? error.code : "E_INVALID_REQUEST" };
     }
     transport.send(JSON.stringify(reply));
@@ -44,12 +45,12 @@ export class Links implements Federation {
     return undefined;
   }
 
-  isUncertain(scope: Scope, messageId: string): boolean {
-    return this.dispatches.has(scope, messageId);
+  isUncertain(scopeKey: string, messageId: string): boolean {
+    return this.dispatches.has(scopeKey, messageId);
   }
 
   mayHaveLost(sentAt: number): boolean {
-    return sentAt < this.board.startedAt && this.dispatches.isDamaged;
+    return sentAt < this.broker.startedAt && this.dispatches.isDamaged;
   }
 
   sweep(): void {
@@ -64,8 +65,8 @@ export class Links implements Federation {
   private inventory(request: JsonObject): Inventory {
     const problem = frameProblem(CHECKS, request);
     if (problem) throw new LinkError("E_INVALID_REQUEST", problem);
-    const scopes = [...this.board.scopes.values()].flatMap(({ id, registry }) => {
-      const live = [...registry.all()].filter((member) => member.connection && member.role !== "transient");
+    const scopes = [...this.broker.scopes.values()].flatMap(({ id, registry }) => {
+      const live = [...registry.all()].filter((member) => member.holder && member.rules.discoverable);
       return id === undefined || live.length === 0 ? [] : { scopeId: id, liveSessions: live.length };
     });
     scopes.sort((a, b) => b.liveSessions - a.liveSessions);
@@ -78,21 +79,21 @@ export class Links implements Federation {
     const terms = opener as LinkTerms;
     const problem = termsProblem(terms);
     if (problem) throw new LinkError("E_INVALID_REQUEST", problem);
-    const peer = terms.remoteOrigin.id;
+    const remote = terms.remoteOrigin.id;
     if (this.origin.settle(terms.localOrigin.id) !== terms.localOrigin.id) {
       throw new LinkError("E_ORIGIN_MISMATCH", "The request is meant for another installation.");
     }
     if (this.usedLinkIds.includes(terms.linkId)) throw new LinkError("E_INVALID_REQUEST", "Its link ID has been used.");
-    if (this.byOrigin.has(peer)) throw new LinkError("E_ALREADY_CONNECTED", `There is a link to ${peer} already.`);
+    if (this.byOrigin.has(remote)) throw new LinkError("E_ALREADY_CONNECTED", `There is a link to ${remote} already.`);
     if (this.byOrigin.size >= LINK_LIMITS.links) throw new LinkError("E_INVALID_REQUEST", "64 links is the limit.");
     this.usedLinkIds = [...this.usedLinkIds, terms.linkId].slice(-REMEMBERED_LINK_IDS);
 
-    const release = this.board.keepAlive();
-    const connection = new LinkConnection(this.board, this.dispatches, terms, transport, () => {
-      this.byOrigin.delete(peer);
+    const release = this.broker.keepAlive();
+    const connection = new LinkConnection(this.broker, this.dispatches, terms, transport, () => {
+      this.byOrigin.delete(remote);
       release();
     });
-    this.byOrigin.set(peer, connection);
+    this.byOrigin.set(remote, connection);
     return connection;
   }
 }

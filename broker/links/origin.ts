@@ -5,7 +5,7 @@ import { Journal } from "../store/journal.ts";
 export const ORIGIN_FILE = "federation.origin";
 const FORMAT_VERSION = 1;
 
-/** What this installation is called by its peers. It is chosen once, and outlives every broker. */
+/** What this installation is called by other brokers. It is chosen once, and outlives every broker. */
 export class Origin {
   private id: string | undefined;
   private readonly journal: Journal<{ id: string }>;

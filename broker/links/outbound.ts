@@ -1,26 +1,38 @@
-import { Alarm } from "../../lib/clock.ts";
-import { errorText } from "../../lib/text.ts";
+import { Alarm, type Clock } from "../../lib/clock.ts";
+import { Emitter } from "../../lib/emitter.ts";
+import { oneLine } from "../../lib/text.ts";
 import type { Refusal } from "../../types.ts";
-import { HOLD } from "../core/addressing.ts";
-import type { Member } from "../core/member.ts";
-import type { Answer } from "../core/remote.ts";
-import type { Scope } from "../core/scope.ts";
-import type { MessageRecord, RemoteOutcome, StoredMessage } from "../core/stored-message.ts";
+import { storageRefusal } from "../core/failures.ts";
+import { HOLD, type Hold } from "../core/hold.ts";
+import type { Member, Respond } from "../core/member.ts";
+import {
+  type MessageRecord,
+  messageRecord,
+  previewOf,
+  type RemoteOutcome,
+  type StoredMessage,
+} from "../core/stored-message.ts";
+import { isHiddenChild } from "../core/visibility.ts";
 import { quoteName } from "../protocol/names.ts";
-import type { Frame } from "../protocol/types.ts";
-import { prepareConversation } from "./conversation.ts";
+import type { AskUpdate, Frame, QuestionStatus } from "../protocol/types.ts";
+import type { Channel } from "./channel.ts";
 import type { DispatchJournal } from "./dispatch-journal.ts";
+import type { Binding, Endpoints } from "./endpoints.ts";
+import type { Exports } from "./exports.ts";
 import { LINK_LIMITS, LINK_TIMES } from "./limits.ts";
-import type { Link } from "./link.ts";
+import { prepareSend } from "./outgoing-frame.ts";
 import { LinkError, type PeerFrame } from "./protocol.ts";
-import type { RemoteSession } from "./remote-session.ts";
+import type { RemoteSession, Router } from "./remote-session.ts";
 
 type Result = PeerFrame<"peer_send_result">;
 
 /** A full link whose oldest send is younger than this is only a moment behind. */
 const DRAINING_MS = 3000;
 
-/** A peer gives only a code. The words are ours, and follow the recipient's name. */
+/** The question or its answer may have been lost. This stands until the asked session reports again. */
+const LOST: QuestionStatus = { state: "away", cause: "link_down" };
+
+/** A remote broker gives only a code. These words follow the recipient's name. */
 const REFUSALS: Record<Extract<Result["outcome"], `E_${string}`>, string> = {
   E_MAILBOX_FULL: "has too much unread mail or too many open questions. Try again once it has caught up.",
   E_NOT_CONNECTED: "could not be reached while its link caught up. It is safe to send again.",
@@ -33,25 +45,31 @@ const REFUSALS: Record<Extract<Result["outcome"], `E_${string}`>, string> = {
 
 interface Attempt {
   to: RemoteSession;
-  letter: StoredMessage;
+  message: StoredMessage;
   since: number;
-  /** Gone once the sender has been told that the outcome is unknown. A late result is still recorded. */
-  answer: Answer | undefined;
+  /** Undefined once the sender has been told that the outcome is unknown. A late result is still recorded. */
+  respond: Respond | undefined;
 }
 
-/** Sends to the peer's sessions. Each leaves at most once: only the peer's own result says what became of it. */
-export class Outbound {
+/** What local members send to remote sessions. A message leaves at most once, and only its result says what became of it. */
+export class Outbound implements Router {
+  /** A question has left. */
+  readonly onQuestion = new Emitter<void>();
   private lastAttempt = 0;
   /** Oldest first. */
   private readonly attempts = new Map<number, Attempt>();
-  private readonly byLetter = new Map<StoredMessage, Attempt>();
+  private readonly byMessage = new Map<StoredMessage, Attempt>();
   private readonly overdue: Alarm;
 
   constructor(
-    private readonly link: Link,
+    private readonly clock: Clock,
+    private readonly channel: Channel,
+    private readonly endpoints: Endpoints,
+    private readonly bindings: Binding[],
+    private readonly exports: Pick<Exports, "introduce">,
     private readonly dispatches: DispatchJournal,
   ) {
-    this.overdue = new Alarm(link.clock, () => this.reportOverdue());
+    this.overdue = new Alarm(clock, () => this.reportOverdue());
   }
 
   send(
@@ -59,136 +77,157 @@ export class Outbound {
     sender: Member,
     send: Frame<"send">,
     checksum: number,
-    answer: Answer,
-  ): Refusal | typeof HOLD | undefined {
-    const { clock, exports, peer } = this.link;
-    const { scope } = to.binding;
-    const prepared = prepareConversation(to, sender, send);
+    respond: Respond,
+  ): Refusal | Hold | undefined {
+    const { binding } = to;
+    const { messages, journal } = binding;
+    const acceptedAt = this.clock.now();
+    const prepared = prepareSend(this.endpoints, to, sender, send, acceptedAt);
     if ("code" in prepared) return prepared;
     const obstacle = this.dispatches.refusal() ?? this.congestion(to);
     if (obstacle) return obstacle;
 
-    const { id, kind, replyDeadline } = send.message;
-    const record: MessageRecord = {
-      id,
-      from: sender.id,
-      to: to.member.id,
-      kind,
-      checksum,
-      acceptedAt: clock.now(),
-      answers: kind === "answer" ? prepared.threadId : undefined,
-      open: kind === "ask" || undefined,
-      offered: true,
-      remote: prepared.crossing,
-    };
+    const { id, kind, content } = send.message;
+    const record = messageRecord(
+      { id, kind, replyTo: prepared.threadId },
+      { from: sender.id, to: to.member.id, checksum, acceptedAt, remote: prepared.crossing },
+    );
+    record.offered = true;
+    let message: StoredMessage;
     try {
-      scope.commit({ op: "letter", letter: record });
-      this.dispatches.begin(scope, id);
+      journal.commit({ op: "letter", letter: record });
+      message = messages.byId.get(id) as StoredMessage;
+      if (record.open) message.preview = previewOf(content.text);
+      journal.keepPreview(message);
+      this.dispatches.begin(binding.key, id);
     } catch (error) {
-      const refusal: Refusal = {
-        code: "E_STORAGE",
-        reason: `The broker could not record the send: ${errorText(error)}`,
-      };
-      if (scope.messages.letters.has(id)) this.record(scope, id, { delivery: "failed", ...refusal });
-      return refusal;
+      const reason = `The broker could not record the send: ${storageRefusal(error).reason}`;
+      if (messages.byId.has(id)) this.record(binding, id, { delivery: "failed", code: "E_STORAGE", reason });
+      return { code: "E_STORAGE", reason };
     }
 
-    const attempt: Attempt = { to, letter: scope.letter(id), since: clock.monotonic(), answer };
+    const attempt: Attempt = { to, message, since: this.clock.monotonic(), respond };
     this.attempts.set(++this.lastAttempt, attempt);
-    this.byLetter.set(attempt.letter, attempt);
+    this.byMessage.set(message, attempt);
     this.overdue.set(LINK_TIMES.resultMs);
-    exports.introduce(to.binding, sender);
-    peer.send({ ...prepared.frame, attempt: this.lastAttempt });
-    if (record.open) this.link.rings.watch();
-    if (record.open && replyDeadline !== undefined) scope.waits.set(sender, id, true);
+    this.exports.introduce(binding, sender);
+    this.channel.send({ ...prepared.frame, attempt: this.lastAttempt });
+    if (record.open) this.onQuestion.emit();
     return undefined;
   }
 
-  awaitResult(letter: StoredMessage, answer: Answer): boolean {
-    const attempt = this.byLetter.get(letter);
-    if (attempt?.answer) attempt.answer = answer;
-    return attempt?.answer !== undefined;
+  awaitResult(message: StoredMessage, respond: Respond): boolean {
+    const attempt = this.byMessage.get(message);
+    if (attempt?.respond) attempt.respond = respond;
+    return attempt?.respond !== undefined;
   }
 
-  /** An answer has overtaken the result of its ask, so the asker should not wait for that. */
-  answered(ask: StoredMessage): void {
-    const attempt = this.byLetter.get(ask);
+  tell(asker: RemoteSession, question: MessageRecord, { state, cause, waitingFor, waitingOn, final }: AskUpdate): void {
+    const { conversation, teamwork } = this.endpoints.agreement;
+    const isBasic = state === "shown" || state === "reminded" || state === "unanswered";
+    // The send's result and the roster tell the other states.
+    if (!isBasic && !(teamwork && (state === "waiting" || (state === "away" && final)))) return;
+    const { registry, localAlias } = asker.binding;
+    const asked = registry.get(question.to);
+    if (!asked || !question.remote || !conversation || !asker.canContinue(asked, question)) return;
+    const more = this.endpoints.ifTeamwork({ cause, waitingFor, waitingOn, final });
+    const by = { scope: localAlias, id: asked.id };
+    this.channel.send({ type: "peer_ask_state", by, messageId: question.remote.id, state, ...more });
+  }
+
+  probe({ localAlias }: Binding, { remote, from }: MessageRecord, token: string, hops: number): void {
+    if (!remote || !this.endpoints.agreement.conversation || this.channel.isBusy) return;
+    const by = { scope: localAlias, id: from };
+    this.channel.send({ type: "peer_ring_probe", by, messageId: remote.id, token, hops });
+  }
+
+  withdraw(binding: Binding, sender: Member, { remote, from }: MessageRecord): boolean {
+    if (!remote || from !== sender.id || isHiddenChild(sender) || !this.endpoints.agreement.conversation) return false;
+    this.exports.introduce(binding, sender);
+    this.channel.send({
+      type: "peer_withdraw",
+      by: { scope: binding.localAlias, id: sender.id },
+      messageId: remote.id,
+    });
+    return true;
+  }
+
+  /** An answer has overtaken the result of its question, so the asker should not wait for that result. */
+  answered(question: StoredMessage): void {
+    const attempt = this.byMessage.get(question);
     if (attempt) this.report(attempt);
   }
 
   conclude(result: Result): void {
     const attempt = this.attempts.get(result.attempt);
-    if (!attempt) throw new LinkError("E_FORGED", "The peer gave a result for no send.");
+    if (!attempt) throw new LinkError("E_FORGED", "The remote broker gave a result for no send.");
     this.attempts.delete(result.attempt);
-    this.byLetter.delete(attempt.letter);
-    const { letter, to } = attempt;
-    const { scope } = to.binding;
+    this.byMessage.delete(attempt.message);
+    const { message, to } = attempt;
+    const { record } = message;
+    const { registry, dispatcher, questions } = to.binding;
     const outcome = outcomeOf(result, to.member);
-    if (outcome && letter.record.remote) {
-      // The message store may have forgotten the letter while it was in flight.
-      letter.record.remote.outcome = outcome;
-      this.record(scope, letter.record.id, outcome);
-      if (outcome.delivery === "delivered") letter.stage ??= "received";
-      const closed = outcome.delivery === "failed" ? letter.record.id : letter.record.answers;
-      if (closed) scope.dispatcher.ended(closed);
-    } else letter.stage = "away";
+    if (outcome && record.remote) {
+      // Set it here too, because the message store may have forgotten the message while it was in flight.
+      record.remote.outcome = outcome;
+      this.record(to.binding, record.id, outcome);
+      if (outcome.delivery === "delivered") message.receive();
+      const ended = outcome.delivery === "failed" ? record.id : record.answers;
+      if (ended) dispatcher.ended(ended);
+    } else message.progress = LOST;
     // An asker that was told "unknown" is still waiting.
-    const asker = !attempt.answer && letter.record.kind === "ask" && scope.registry.get(letter.record.from);
-    if (asker && outcome?.delivery === "failed") scope.waits.restate(asker, letter.record.id);
-    this.report(attempt);
-    scope.waits.report(letter);
+    if (!attempt.respond && record.kind === "ask" && outcome?.delivery === "failed")
+      registry
+        .get(record.from)
+        ?.connectionFor(record.id)
+        ?.send({ type: "ask_update", messageId: record.id, state: "closed" });
+    // How long the reader has been busy is true only now, so it is not stored.
+    this.report(attempt, result.busy && { activity: oneLine(result.busy.activity), forMs: result.busy.forMs });
+    questions.report(message);
   }
 
-  progress({ by, messageId, state }: PeerFrame<"peer_ask_state">): void {
-    const asked = this.link.imports.get(by);
-    const ask = asked?.binding.scope.messages.find(messageId);
-    if (!asked || !ask?.record.open || ask.record.to !== asked.member.id) return;
-    ask.stage = state;
-    asked.binding.scope.waits.report(ask);
-  }
-
-  /** The open questions to sessions that the peer lists. */
-  *openAsks(): Generator<{ scope: Scope; ask: StoredMessage }> {
-    for (const { scope } of this.link.bindings) {
-      for (const ask of scope.messages.allOpenAsks()) {
-        const origin = scope.registry.get(ask.record.to)?.remote?.info.federation?.originId;
-        if (origin === this.link.terms.remoteOrigin.id) yield { scope, ask };
+  /** The open questions to the sessions that this link lists. */
+  *openQuestions(): Generator<{ binding: Binding; question: StoredMessage }> {
+    for (const binding of this.bindings) {
+      for (const question of binding.messages.openQuestions()) {
+        const origin = binding.registry.get(question.record.to)?.remote?.info.federation?.originId;
+        if (origin === this.endpoints.terms.remoteOrigin.id) yield { binding, question };
       }
     }
   }
 
-  /** No result can come now. A question or its answer may have gone with the link, so a later one revives no wait. */
+  /** No result can come now. */
   close(): void {
     this.overdue.clear();
-    for (const { ask } of this.openAsks()) ask.stage = "away";
+    for (const { question } of this.openQuestions()) question.progress = LOST;
     for (const attempt of this.attempts.values()) {
-      attempt.letter.stage = "away";
+      attempt.message.progress = LOST;
       this.report(attempt);
     }
   }
 
-  private congestion(to: RemoteSession): Refusal | typeof HOLD | undefined {
-    if (this.attempts.size < LINK_LIMITS.sendsInFlight) return this.link.peer.isBusy ? HOLD : undefined;
+  private congestion(to: RemoteSession): Refusal | Hold | undefined {
+    if (this.attempts.size < LINK_LIMITS.sendsInFlight) return this.channel.isBusy ? HOLD : undefined;
     const oldest = this.attempts.values().next().value as Attempt;
-    if (this.link.clock.monotonic() - oldest.since < DRAINING_MS) return HOLD;
+    if (this.clock.monotonic() - oldest.since < DRAINING_MS) return HOLD;
     const reason = `The link to ${quoteName(to.member)} has ${this.attempts.size} unconfirmed messages, so this one was not sent.`;
     return { code: "E_MAILBOX_FULL", reason };
   }
 
-  private record(scope: Scope, id: string, outcome: RemoteOutcome): void {
-    scope.commitOrDefer({ op: "outcome", id, outcome, at: scope.clock.now() });
-    this.dispatches.end(scope, id);
+  private record({ journal, key }: Binding, id: string, outcome: RemoteOutcome): void {
+    journal.commitOrDefer({ op: "outcome", id, outcome, at: this.clock.now() });
+    this.dispatches.end(key, id);
   }
 
-  private report(attempt: Attempt): void {
-    const verdict = attempt.to.binding.scope.dispatcher.verdict(attempt.letter);
-    attempt.answer?.({ ...verdict, recipient: attempt.to.member.party() });
-    attempt.answer = undefined;
+  private report(attempt: Attempt, busy?: Result["busy"]): void {
+    const receipt = attempt.to.binding.dispatcher.receipt(attempt.message);
+    attempt.respond?.({ ...receipt, recipient: attempt.to.member.party(), busy });
+    attempt.respond = undefined;
   }
 
   private reportOverdue(): void {
     for (const attempt of this.attempts.values()) {
-      const left = attempt.since + LINK_TIMES.resultMs - this.link.clock.monotonic();
+      const left = attempt.since + LINK_TIMES.resultMs - this.clock.monotonic();
       if (left > 0) {
         this.overdue.set(left);
         return;
@@ -198,9 +237,9 @@ export class Outbound {
   }
 }
 
-function outcomeOf({ outcome, resting }: Result, recipient: Member): RemoteOutcome | undefined {
+function outcomeOf({ outcome, resting, quiet }: Result, recipient: Member): RemoteOutcome | undefined {
   if (outcome === "unknown") return undefined;
-  if (outcome === "delivered") return { delivery: outcome, resting };
+  if (outcome === "delivered") return { delivery: outcome, resting, quiet };
   if (outcome === "queued") return { delivery: outcome, queuedBecause: "silent" };
   return { delivery: "failed", code: outcome, reason: `${quoteName(recipient)} ${REFUSALS[outcome]}` };
 }

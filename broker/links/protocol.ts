@@ -1,4 +1,6 @@
 import type { Static } from "@sinclair/typebox";
+import { oneLine } from "../../lib/text.ts";
+import type { Provenance } from "../../types.ts";
 import { frameProblem } from "../protocol/frame-check.ts";
 import { CHECKS } from "./checks.generated.ts";
 import type * as schemas from "./frames.ts";
@@ -10,12 +12,15 @@ export const PEER_ROSTER = "peer-roster-v1";
 export const PEER_SEND = "peer-send-v1";
 export const PEER_SEND_EXACT = "peer-send-exact-v1";
 export const PEER_CONVERSATION = "peer-conversation-text-v1";
+/** Causes and `waiting` in a question's state, urgency, hop counts, and more fields in rows and results. */
+export const PEER_TEAMWORK = "peer-teamwork-v1";
 export const PEER_FEATURES: readonly string[] = [
   PEER_IDENTITY,
   PEER_ROSTER,
   PEER_SEND,
   PEER_SEND_EXACT,
   PEER_CONVERSATION,
+  PEER_TEAMWORK,
 ];
 
 type PeerFrameType = keyof typeof schemas.PEER_FRAMES;
@@ -39,7 +44,7 @@ export const LINK_REFUSALS = [
   "E_NOT_PREPARED",
 ] as const;
 
-/** Ends a link. The peer is told the code; the reason goes only to this broker's log. */
+/** Ends a link. The remote broker is told the code; the reason goes only to this broker's log. */
 export class LinkError extends Error {
   constructor(
     readonly code: (typeof LINK_REFUSALS)[number] | "E_PROTOCOL" | "E_FORGED" | "E_FLOOD" | "E_SILENT",
@@ -47,6 +52,14 @@ export class LinkError extends Error {
   ) {
     super(reason);
   }
+}
+
+/** The part of a provenance that crosses a link, as clean text. Both ends apply it, so `typedIn` never crosses. */
+export function crossingProvenance(provenance: Provenance | undefined): Provenance | undefined {
+  if (provenance?.type !== "extension_outbox") return provenance && { type: provenance.type };
+  const clean = (text: string): string => oneLine(text) || "unknown";
+  const { type, extensionId, extensionName, requestId } = provenance;
+  return { type, extensionId: clean(extensionId), extensionName: clean(extensionName), requestId: clean(requestId) };
 }
 
 /** The facade checks this before it opens anything, and each broker checks again. */

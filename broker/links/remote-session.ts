@@ -1,18 +1,31 @@
 import { digest } from "../../lib/ids.ts";
 import { oneLine } from "../../lib/text.ts";
-import type { AskState, Refusal, SessionInfo } from "../../types.ts";
-import type { HOLD } from "../core/addressing.ts";
-import { Member, type MemberRecord } from "../core/member.ts";
-import type { Answer, RemoteRoute } from "../core/remote.ts";
+import type { Refusal, SessionInfo } from "../../types.ts";
+import type { Hold } from "../core/hold.ts";
+import { Member, type MemberRecord, type RemoteRoute, type Respond } from "../core/member.ts";
 import type { MessageRecord, StoredMessage } from "../core/stored-message.ts";
-import { isHiddenChild } from "../core/visibility.ts";
 import { nameKey, nameProblem, REMOTE_ALIAS_PREFIX } from "../protocol/names.ts";
-import type { Frame } from "../protocol/types.ts";
+import type { AskUpdate, Frame } from "../protocol/types.ts";
+import type { Binding, Endpoints } from "./endpoints.ts";
 import { type Endpoint, incarnations, qualifiedSessionId } from "./identity.ts";
-import type { Binding, Link } from "./link.ts";
 import type { Row } from "./protocol.ts";
 
-/** One session of the peer, and the core's way to it. */
+/** Writes to a link on behalf of its remote sessions. Each method is as in `RemoteRoute`. */
+export interface Router {
+  send(
+    to: RemoteSession,
+    sender: Member,
+    frame: Frame<"send">,
+    checksum: number,
+    respond: Respond,
+  ): Refusal | Hold | undefined;
+  awaitResult(message: StoredMessage, respond: Respond): boolean;
+  tell(asker: RemoteSession, question: MessageRecord, update: AskUpdate): void;
+  probe(binding: Binding, question: MessageRecord, token: string, hops: number): void;
+  withdraw(binding: Binding, sender: Member, message: MessageRecord): boolean;
+}
+
+/** One session of a remote broker, and the core's way to it. */
 export class RemoteSession implements RemoteRoute {
   readonly endpoint: Endpoint;
   readonly alias: string;
@@ -20,73 +33,74 @@ export class RemoteSession implements RemoteRoute {
   info: SessionInfo;
 
   constructor(
-    readonly link: Link,
+    private readonly endpoints: Endpoints,
+    private readonly router: Router,
     readonly binding: Binding,
     row: Row,
   ) {
     this.endpoint = {
-      origin: link.terms.remoteOrigin.id,
+      origin: endpoints.terms.remoteOrigin.id,
       scopeAlias: row.scope,
-      brokerEpoch: link.agreement.peerEpoch,
+      brokerEpoch: endpoints.agreement.remoteEpoch,
       sessionId: row.id,
       endpointEpoch: row.endpoint,
     };
     const id = qualifiedSessionId(this.endpoint);
     this.alias = REMOTE_ALIAS_PREFIX + digest(id, 12);
     this.info = this.describe(id, row);
-    this.member = new Member(this.record(row), this);
+    this.member = new Member(this.record(), this);
   }
 
   update(row: Row): void {
     this.endpoint.endpointEpoch = row.endpoint;
     this.info = this.describe(this.member.id, row);
-    this.member.record = this.record(row);
+    this.member.record = this.record();
   }
 
   /** What a thread between this session and `local` is pinned to. Undefined when they cannot hold one. */
   incarnationsWith(local: Member): string | undefined {
-    if (!this.info.federation?.conversation || !this.link.canConverse(local)) return undefined;
-    return incarnations(this.link.endpointOf(this.binding, local), this.endpoint);
+    if (!this.info.federation?.conversation || !this.endpoints.canConverse(local)) return undefined;
+    return incarnations(this.endpoints.of(this.binding, local), this.endpoint);
   }
 
   canContinue(local: Member, { remote }: MessageRecord): boolean {
-    return remote?.incarnations === incarnations(this.link.endpointOf(this.binding, local), this.endpoint);
+    return remote?.incarnations === incarnations(this.endpoints.of(this.binding, local), this.endpoint);
   }
 
-  send(sender: Member, frame: Frame<"send">, checksum: number, answer: Answer): Refusal | typeof HOLD | undefined {
-    return this.link.outbound.send(this, sender, frame, checksum, answer);
+  /** Call when the link begins to list this runtime. Its questions are restated, or closed if their thread has ended. */
+  resumeQuestions(): void {
+    const { messages, registry, questions, dispatcher } = this.binding;
+    for (const question of messages.askedBy(this.member.id)) {
+      const asked = registry.get(question.record.to);
+      question.reported = undefined;
+      if (asked && this.canContinue(asked, question.record)) questions.report(question);
+      else dispatcher.endOrDefer({ id: question.record.id, as: "closed" });
+    }
   }
 
-  awaitResult(letter: StoredMessage, answer: Answer): boolean {
-    return this.link.outbound.awaitResult(letter, answer);
+  send(sender: Member, frame: Frame<"send">, checksum: number, respond: Respond): Refusal | Hold | undefined {
+    return this.router.send(this, sender, frame, checksum, respond);
   }
 
-  tell(ask: MessageRecord, state: AskState): void {
-    // The send's result and the roster say the rest.
-    if (state !== "shown" && state !== "reminded" && state !== "unanswered") return;
-    const asked = this.binding.scope.registry.get(ask.to);
-    if (!asked || !ask.remote || !this.link.agreement.conversation || !this.canContinue(asked, ask)) return;
-    const by = { scope: this.binding.localAlias, id: asked.id };
-    this.link.peer.send({ type: "peer_ask_state", by, messageId: ask.remote.id, state });
+  awaitResult(message: StoredMessage, respond: Respond): boolean {
+    return this.router.awaitResult(message, respond);
   }
 
-  probe({ remote, from }: MessageRecord, token: string, hops: number): void {
-    if (!remote || !this.link.agreement.conversation || this.link.peer.isBusy) return;
-    const by = { scope: this.binding.localAlias, id: from };
-    this.link.peer.send({ type: "peer_ring_probe", by, messageId: remote.id, token, hops });
+  tell(question: MessageRecord, update: AskUpdate): void {
+    this.router.tell(this, question, update);
   }
 
-  withdraw(sender: Member, { remote, from }: MessageRecord): boolean {
-    if (!remote || from !== sender.id || isHiddenChild(sender) || !this.link.agreement.conversation) return false;
-    this.link.exports.introduce(this.binding, sender);
-    const by = { scope: this.binding.localAlias, id: sender.id };
-    this.link.peer.send({ type: "peer_withdraw", by, messageId: remote.id });
-    return true;
+  probe(question: MessageRecord, token: string, hops: number): void {
+    this.router.probe(this.binding, question, token, hops);
   }
 
-  /** Every text here is the peer's word, and will reach terminals and prompts. */
+  withdraw(sender: Member, message: MessageRecord): boolean {
+    return this.router.withdraw(this.binding, sender, message);
+  }
+
+  /** Cleans every text, because it is untrusted and will reach terminals and prompts. */
   private describe(id: string, row: Row): SessionInfo {
-    const { agreement, terms } = this.link;
+    const { agreement, terms } = this.endpoints;
     const name = oneLine(row.name);
     const isUsable = !nameProblem(name) && !nameKey(name).startsWith(REMOTE_ALIAS_PREFIX);
     return {
@@ -97,19 +111,24 @@ export class RemoteSession implements RemoteRoute {
       pid: row.pid,
       startedAt: row.startedAt,
       lastActivity: row.lastActivity,
-      endpointEpoch: `${agreement.peerEpoch}.${row.endpoint}`,
+      endpointEpoch: `${agreement.remoteEpoch}.${row.endpoint}`,
       runtimeFallbackAlias: row.runtimeFallbackAlias,
       description: row.description && oneLine(row.description),
       status: row.status && oneLine(row.status),
       contextPct: row.contextPct,
       contextTokens: row.contextTokens,
       contextWindow: row.contextWindow,
+      role: row.transient ? "transient" : row.mailbox ? "mailbox" : undefined,
+      agent: row.agent && oneLine(row.agent),
+      branch: row.branch && oneLine(row.branch),
+      waitingFor: row.waitingFor,
+      wakeable: row.wakeable,
       isSubagent: row.advertised,
       advertised: row.advertised,
       federation: {
         originId: terms.remoteOrigin.id,
         originLabel: terms.remoteOrigin.label && oneLine(terms.remoteOrigin.label),
-        originEpoch: agreement.peerEpoch,
+        originEpoch: agreement.remoteEpoch,
         remoteScopeAlias: row.scope,
         remoteStableSessionId: oneLine(row.id),
         send: agreement.send,
@@ -118,9 +137,9 @@ export class RemoteSession implements RemoteRoute {
     };
   }
 
-  private record({ transient }: Row): MemberRecord {
+  private record(): MemberRecord {
     const { id, endpointEpoch = "", pid, startedAt, name = this.alias, cwd, runtimeFallbackAlias } = this.info;
-    const role = transient ? "transient" : "session";
+    const { role = "session" } = this.info;
     return { identity: { id, endpointEpoch, pid, startedAt, role }, name, cwd, runtimeFallbackAlias, since: startedAt };
   }
 }

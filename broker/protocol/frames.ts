@@ -14,8 +14,6 @@ export const token = Type.String({ pattern: `^[\\w.:-]{1,${LIMITS.addressLength}
 const tokens = Type.Array(token, { maxItems: 4096 });
 export const sessionId = Type.String({ pattern: `^(?!oqs1\\.)[^\\x00-\\x1f\\x7f-\\x9f]{1,${LIMITS.idLength}}$` });
 const namespace = Type.String({ pattern: NAMESPACE.source });
-/** Opens a TCP connection. */
-export const secret = optional(label);
 export const cause = optional(word<StopCause>());
 export const waitingFor = optional(oneOf("colleague", "subagent", "person"));
 /** The fields of a message that only its recipient acts on. */
@@ -118,10 +116,9 @@ const Message = object({
 const requestId = count;
 
 export const FRAMES = {
-  health: object({ requestId, secret }),
-  stop: object({ requestId, secret }),
+  health: object({ requestId }),
+  stop: object({ requestId }),
   register: object({
-    secret,
     protocol: count,
     features: Type.Array(label, { maxItems: 64 }),
     /** The features that the client cannot do without. A broker that lacks one refuses it. */
@@ -165,6 +162,8 @@ export const FRAMES = {
     state: oneOf("shown", "reminded", "unanswered", "waiting"),
     cause,
     waitingFor,
+    /** This member will never answer. The broker closes the question, and tells its asker. */
+    final: flag,
   }),
   owed: object({ requestId }),
   questions: object({ requestId }),

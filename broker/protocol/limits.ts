@@ -17,6 +17,9 @@ export const LIMITS = {
   /** Finished messages remembered for each sender: their threads, and the check for repeats. */
   routesPerSender: 1024,
   openAsksPerSender: 1024,
+  watchesPerConnection: 1024,
+  /** The names that a question's status gives of those whom the asked party waits on. */
+  waitingOnNames: 8,
   requestBurst: 2000,
   requestsPerSecond: 1000,
   idLength: 128,

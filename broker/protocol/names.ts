@@ -8,9 +8,14 @@ export const REMOTE_SESSION_PREFIX = "oqs1.";
 export const PERSON = "user";
 export const REMOTE_ALIAS_PREFIX = "remote:";
 
-/** What an unnamed session is called. Only a UUID is cut: chosen IDs often differ only at the end. */
+/** Whether a program made the ID. Only such an ID is ever shortened, because chosen ones often differ only at the end. */
+export function isGeneratedId(id: string): boolean {
+  return UUID.test(id);
+}
+
+/** What an unnamed session is called. */
 export function fallbackAlias(id: string): string {
-  return `session-${UUID.test(id) ? id.slice(0, 18) : id.replace(/^session-/, "")}`;
+  return `session-${isGeneratedId(id) ? id.slice(0, 18) : id.replace(/^session-/, "")}`;
 }
 
 /** What pi-subagents calls a supervisor that has no name. */

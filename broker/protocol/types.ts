@@ -145,7 +145,7 @@ export interface Attention {
 }
 
 export type BrokerFrame =
-  | { type: "registered"; features: string[]; problems: string[]; refused: string[] }
+  | { type: "registered"; features: string[]; problems: string[]; refused: string[]; guest?: true }
   | ({ type: "response"; requestId: number } & ({ result: unknown } | { refusal: Refusal }))
   | ({ type: "verdict" } & Receipt)
   /** `sent` is the sender's own frame, passed on without being encoded again. */
@@ -176,15 +176,7 @@ export interface Receiver {
 }
 
 /** Opens a connection whose frames go to `receiver`. */
-export type Dial = (receiver: Receiver, signal: AbortSignal) => Promise<{ transport: Transport; secret?: string }>;
-
-/** The contents of `broker.port.json`. `stateId` is the secret. */
-export interface PortFile {
-  transport: "tcp";
-  host: "127.0.0.1";
-  port: number;
-  stateId: string;
-}
+export type Dial = (receiver: Receiver, signal: AbortSignal) => Promise<{ transport: Transport }>;
 
 /** What a broker prints once it listens. */
 export const READY_LINE = "pi-parley broker ready";

@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { replaceFile, writeAll } from "../../lib/replace-file.ts";
+import { removeFile, replaceFile, writeAll } from "../../lib/replace-file.ts";
 
 /** The files of one directory, as far as a journal needs them. Every method but the last two throws on failure. */
 export interface Disk {
@@ -11,6 +11,8 @@ export interface Disk {
   /** After a failure, part of `data` may be in the file. */
   append(name: string, data: Buffer): void;
   truncate(name: string, length: number): void;
+  /** Writes each part at its offset. After a failure or a kill, any of their bytes may be in the file. */
+  overwrite(name: string, parts: Iterable<[offset: number, data: Buffer]>): void;
   /** All or nothing, whenever the process is killed. */
   replace(name: string, chunks: Iterable<Buffer>): void;
   remove(name: string): void;
@@ -46,6 +48,18 @@ export class NodeDisk implements Disk {
     fs.truncateSync(this.pathOf(name), length);
   }
 
+  overwrite(name: string, parts: Iterable<[offset: number, data: Buffer]>): void {
+    // A descriptor that was opened for appending ignores the position of a write.
+    const descriptor = fs.openSync(this.pathOf(name), "r+");
+    try {
+      for (const [offset, data] of parts)
+        for (let done = 0; done < data.length; )
+          done += fs.writeSync(descriptor, data, done, data.length - done, offset + done);
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  }
+
   replace(name: string, chunks: Iterable<Buffer>): void {
     this.close(name);
     replaceFile(this.pathOf(name), chunks, { flush: true });
@@ -53,7 +67,7 @@ export class NodeDisk implements Disk {
 
   remove(name: string): void {
     this.close(name);
-    fs.rmSync(this.pathOf(name), { force: true });
+    removeFile(this.pathOf(name));
   }
 
   flush(name: string): void {

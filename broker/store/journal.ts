@@ -1,33 +1,44 @@
+import { parseObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import { ParleyError } from "../../types.ts";
 import type { Disk } from "./disk.ts";
-import {
-  checksum,
-  couldBeTorn,
-  decodeLines,
-  encodeLine,
-  encodeLines,
-  type Line,
-  wholeLength,
-} from "./journal-lines.ts";
+import { checksum, couldBeTorn, encodeJson, lineText, splitLines, wholeLength } from "./journal-lines.ts";
 
 const FORMAT = "pi-parley-journal";
 const DAMAGED = ".damaged-";
 /** The file is rewritten once it is larger than this, plus GROWTH times what is live in it. */
 const SLACK_BYTES = 4 * 1024 * 1024;
 const GROWTH = 3;
-const TYPICAL_RECORD_BYTES = 200;
+export const TYPICAL_RECORD_BYTES = 200;
+const CHUNK_CHARACTERS = 256 * 1024;
 
 interface Header {
   format: string;
   version: number;
 }
 
+/** The offsets of the lines whose bodies are about to be overwritten. */
+interface Erasure {
+  erasing: number[];
+}
+
+/** Where the file has a line with a body. A rewrite updates the places that the snapshot gives it. */
+export interface Place {
+  offset: number;
+  /** The line's record, as it was written. */
+  json: string;
+  bodyBytes: number;
+}
+
+export type SnapshotLine<R> = [record: R, body?: string, place?: Place];
+
 /** The state that a journal stores. Live changes and replay both go through `apply`. */
 export interface JournalModel<R> {
-  apply(record: R, body?: string): void;
+  apply(record: R, body?: string, place?: Place): void;
   /** Records that rebuild the present state. */
-  snapshot(): Iterable<Line<R>>;
+  snapshot(): Iterable<SnapshotLine<R>>;
+  /** The file now holds only the snapshot. */
+  rewritten?(): void;
 }
 
 /** One versioned, checksummed, append-only file. The file is made by the first commit. */
@@ -40,8 +51,8 @@ export class Journal<R> {
   private raggedEnd = false;
   /** The model has changes that the file lacks. */
   private behind = false;
-  /** Records that are in the model, and go to the file with the next append. */
-  private postponed: Line<R>[] = [];
+  /** The lines of records that are in the model, and go to the file with the next append. */
+  private postponed = "";
   /** Why the file must be left as it is. */
   private untouchable: string | undefined;
   private hasDamagedCopy = false;
@@ -76,8 +87,15 @@ export class Journal<R> {
 
   /** Appends, then applies. Throws when the append fails, and then nothing has changed. */
   commit(record: R, body?: string): void {
-    this.append(encodeLine(record, body));
-    this.model.apply(record, body);
+    const json = JSON.stringify(record);
+    const line = encodeJson(json, body);
+    this.append(line);
+    const offset = this.size - line.length;
+    this.model.apply(
+      record,
+      body,
+      body === undefined ? undefined : { offset, json, bodyBytes: Buffer.byteLength(body) },
+    );
     if (this.size > this.rewriteAt) this.tidy();
   }
 
@@ -85,7 +103,8 @@ export class Journal<R> {
   commitOrDefer(record: R): void {
     try {
       this.commit(record);
-    } catch {
+    } catch (error) {
+      if (!(error instanceof ParleyError)) throw error;
       this.model.apply(record);
       this.behind = true;
     }
@@ -94,12 +113,12 @@ export class Journal<R> {
   /** Applies now, and saves a write: the record goes with the next one, or with `writePostponed`. */
   postpone(record: R): void {
     this.model.apply(record);
-    this.postponed.push([record]);
+    this.postponed += lineText(JSON.stringify(record));
   }
 
   writePostponed(): void {
     try {
-      if (this.postponed.length > 0) this.append(Buffer.alloc(0));
+      if (this.postponed !== "") this.append(Buffer.alloc(0));
     } catch {
       // The journal is now behind, and the next commit catches it up.
     }
@@ -121,34 +140,70 @@ export class Journal<R> {
   /** Replaces the file with the live records alone, or removes it when there are none. */
   rewrite(): void {
     this.writing(() => {
-      const lines: Line<unknown>[] = [[this.header], ...this.model.snapshot()];
+      const lines = [...this.model.snapshot()];
+      const moved: [Place, Place][] = [];
       let size = 0;
-      function* measured(): Iterable<Buffer> {
-        for (const chunk of encodeLines(lines)) {
-          size += chunk.length;
-          yield chunk;
+      // Few large chunks, because each one costs a system call.
+      function* chunks(header: string): Iterable<Buffer> {
+        let chunk = header;
+        size = header.length;
+        for (const [record, body, place] of lines) {
+          const json = JSON.stringify(record);
+          const text = lineText(json, body);
+          if (place) moved.push([place, { ...place, offset: size, json }]);
+          size += Buffer.byteLength(text);
+          chunk += text;
+          if (chunk.length < CHUNK_CHARACTERS) continue;
+          yield Buffer.from(chunk);
+          chunk = "";
         }
+        yield Buffer.from(chunk);
       }
-      if (lines.length === 1) this.disk.remove(this.name);
-      else this.disk.replace(this.name, measured());
+      if (lines.length === 0) this.disk.remove(this.name);
+      else this.disk.replace(this.name, chunks(this.header));
+      for (const [place, now] of moved) Object.assign(place, now);
       this.size = size;
       this.rewriteAt = SLACK_BYTES + GROWTH * size;
       this.behind = this.raggedEnd = false;
-      this.postponed = [];
+      this.postponed = "";
+      this.model.rewritten?.();
     });
+  }
+
+  /**
+   * Overwrites these bodies with spaces, in place. An erased body is read back as "". The erasure is announced in the
+   * file first, so that a line which a kill leaves half overwritten is not taken for damage.
+   */
+  erase(places: Place[]): void {
+    // Catching up is a rewrite, which leaves the dead bodies out and makes their places meaningless.
+    if (this.behind) {
+      this.rewrite();
+      return;
+    }
+    this.append(encodeJson(JSON.stringify({ erasing: places.map(({ offset }) => offset) } satisfies Erasure)));
+    this.flush();
+    function* blanks(): Iterable<[number, Buffer]> {
+      for (const { offset, json, bodyBytes } of places) yield [offset, encodeJson(json, " ".repeat(bodyBytes))];
+    }
+    this.writing(() => this.disk.overwrite(this.name, blanks()));
+  }
+
+  /** Deletes the file. The journal must not be used again. */
+  remove(): void {
+    this.writing(() => this.disk.remove(this.name));
   }
 
   close(): void {
     try {
       this.flush();
     } catch {
-      // Whatever was promised has been written already, and nobody is left to tell.
+      // All that was promised has been appended already, and nobody is left to tell.
     }
     this.disk.close(this.name);
   }
 
-  private get header(): Header {
-    return { format: FORMAT, version: this.version };
+  private get header(): string {
+    return lineText(JSON.stringify({ format: FORMAT, version: this.version } satisfies Header));
   }
 
   /** Applies every sound record. Returns whether all were. */
@@ -156,16 +211,25 @@ export class Journal<R> {
     this.size = wholeLength(data);
     this.raggedEnd = this.tornTail = this.size < data.length;
     const tailIsSound = couldBeTorn(data.subarray(this.size));
-    if (this.size === 0) return tailIsSound;
-    const lines = decodeLines<R>(data);
-    const header = lines.next().value?.[0] as Header | undefined;
+    const [first, ...lines] = splitLines(data);
+    if (!first) return tailIsSound;
+    const header = first.isSound ? (JSON.parse(first.json) as Header) : undefined;
     if (header && (header.format !== FORMAT || header.version !== this.version)) {
       throw new Error(`it has format version ${header.version}, and this release of parley reads ${this.version}`);
     }
+    const erasures = new Set(lines.filter(({ isSound, json }) => isSound && json.startsWith('{"erasing":')));
+    const erased = new Set([...erasures].flatMap(({ json }) => (JSON.parse(json) as Erasure).erasing));
     let sound = header !== undefined && tailIsSound;
     for (const line of lines) {
-      if (line) this.model.apply(...line);
-      else sound = false;
+      if (erasures.has(line)) continue;
+      const { offset, json, body, bodyBytes, isSound } = line;
+      const wasErased = body !== undefined && erased.has(offset);
+      const record = isSound ? JSON.parse(json) : wasErased ? parseObject(json) : undefined;
+      if (record === undefined) sound = false;
+      else if (body === undefined) this.model.apply(record);
+      else if (!wasErased) this.model.apply(record, body, { offset, json, bodyBytes });
+      // An erasure that was cut short still has a place, so that the model can have it finished.
+      else this.model.apply(record, "", isSound && body.trim() === "" ? undefined : { offset, json, bodyBytes });
     }
     for (const [, body = ""] of this.model.snapshot()) this.rewriteAt += GROWTH * (TYPICAL_RECORD_BYTES + body.length);
     return sound;
@@ -176,18 +240,18 @@ export class Journal<R> {
       this.writing(() => {
         if (this.behind) this.rewrite();
         if (this.raggedEnd) this.disk.truncate(this.name, this.size);
-        const before: Line<unknown>[] = this.size === 0 ? [[this.header], ...this.postponed] : this.postponed;
-        const data = before.length === 0 ? line : Buffer.concat([...encodeLines(before), line]);
+        const before = this.size === 0 ? this.header + this.postponed : this.postponed;
+        const data = before === "" ? line : Buffer.concat([Buffer.from(before), line]);
         this.raggedEnd = true;
         this.disk.append(this.name, data);
         this.raggedEnd = false;
         this.size += data.length;
       });
     } catch (error) {
-      this.behind ||= this.postponed.length > 0;
+      this.behind ||= this.postponed !== "";
       throw error;
     } finally {
-      this.postponed = [];
+      this.postponed = "";
     }
   }
 
@@ -195,7 +259,7 @@ export class Journal<R> {
     try {
       this.rewrite();
     } catch {
-      // The long file is still a true one.
+      // The long file is still correct.
       this.rewriteAt = this.size + SLACK_BYTES;
     }
   }

@@ -174,7 +174,7 @@ test.each(["append", "flush"])("when the journal cannot %s, nothing leaves", asy
   };
   expect(await ann.send("bob", "why?", { kind: "ask" })).toMatchObject({ delivery: "failed", code: "E_STORAGE" });
   expect(relay.frames("peer_send")).toEqual([]);
-  expect(laptop.broker.board.scope(null).messages.allOpenAsks()).toEqual([]);
+  expect(laptop.broker.board.scope(null).messages.openQuestions()).toEqual([]);
   laptop.broker.disk.mend();
   expect(await ann.send("bob")).toMatchObject({ delivery: "delivered" });
 });

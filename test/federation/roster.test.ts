@@ -101,7 +101,7 @@ test("a lost link takes its own sessions away at once, and nothing is passed on 
 
   const sizes: number[] = [];
   const { roster, registry } = laptop.broker.board.scope(null);
-  roster.watchers.add(() => sizes.push(registry.size));
+  roster.onChange.listen(() => sizes.push(registry.size));
   relay.cut();
   expect(await laptop.pass().then(() => names(laptop, ann))).toEqual(["ann", "cat"]);
   expect(sizes).toEqual([2, 2]);

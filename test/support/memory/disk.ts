@@ -3,7 +3,8 @@ import type { Disk } from "../../../broker/store/disk.ts";
 export class MemoryDisk implements Disk {
   readonly #files = new Map<string, Buffer[]>();
   /** Called before every write. If it throws, the write fails, and an append leaves half of its bytes. */
-  beforeWrite: (operation: "append" | "truncate" | "replace" | "remove" | "flush", name: string) => void = () => {};
+  beforeWrite: (operation: "append" | "truncate" | "overwrite" | "replace" | "remove" | "flush", name: string) => void =
+    () => {};
 
   /** From now on, every write that needs room fails. */
   fill(): void {
@@ -51,6 +52,13 @@ export class MemoryDisk implements Disk {
   truncate(name: string, length: number): void {
     this.beforeWrite("truncate", name);
     this.#files.set(name, [(this.read(name) ?? Buffer.alloc(0)).subarray(0, length)]);
+  }
+
+  overwrite(name: string, parts: Iterable<[number, Buffer]>): void {
+    this.beforeWrite("overwrite", name);
+    const file = this.read(name) as Buffer;
+    this.#files.set(name, [file]);
+    for (const [offset, data] of parts) data.copy(file, offset);
   }
 
   replace(name: string, chunks: Iterable<Buffer>): void {

@@ -5,26 +5,35 @@ import { threadRefusal } from "../core/threads.ts";
 import { isHiddenChild } from "../core/visibility.ts";
 import { quoteName } from "../protocol/names.ts";
 import type { Frame } from "../protocol/types.ts";
+import type { Endpoints } from "./endpoints.ts";
+import type { Agreement } from "./handshake.ts";
 import { qualifiedMessageId } from "./identity.ts";
 import { LINK_LIMITS } from "./limits.ts";
-import type { PeerFrame } from "./protocol.ts";
+import { crossingProvenance, type PeerFrame } from "./protocol.ts";
 import type { RemoteSession } from "./remote-session.ts";
 
 export interface Prepared {
   crossing: Crossing;
   frame: Omit<PeerFrame<"peer_send">, "attempt">;
-  /** The local ID of the letter that it replies to. */
+  /** The local ID of the message that it replies to. */
   threadId: string | undefined;
 }
 
 /** Gives a message its qualified identity and pins both its ends, or refuses it. Changes nothing. */
-export function prepareConversation(to: RemoteSession, sender: Member, send: Frame<"send">): Prepared | Refusal {
-  const { link, binding } = to;
-  const { messages } = binding.scope;
+export function prepareSend(
+  endpoints: Endpoints,
+  to: RemoteSession,
+  sender: Member,
+  send: Frame<"send">,
+  now: number,
+): Prepared | Refusal {
+  const { binding } = to;
+  const { messages } = binding;
   const { message, target } = send;
   const incarnations = to.incarnationsWith(sender);
   const refusal =
-    unsupported(to, sender, send, incarnations !== undefined) ?? threadRefusal(messages, sender, to.member, message);
+    unsupported(endpoints.agreement, to, sender, send, incarnations !== undefined) ??
+    threadRefusal(messages, sender, to.member, message);
   if (refusal) return refusal;
   const thread = message.replyTo === undefined ? undefined : messages.find(message.replyTo)?.record;
   if (thread && !to.canContinue(sender, thread)) {
@@ -34,11 +43,11 @@ export function prepareConversation(to: RemoteSession, sender: Member, send: Fra
     };
   }
 
-  const author = link.endpointOf(binding, sender);
+  const author = endpoints.of(binding, sender);
   const isExact = incarnations !== undefined || target.endpoint !== undefined;
-  const waitMs = message.replyDeadline && Math.min(Math.max(message.replyDeadline - link.clock.now(), 0), 2 ** 31);
+  const waitMs = message.replyDeadline && Math.min(Math.max(message.replyDeadline - now, 0), 2 ** 31);
   return {
-    crossing: { id: qualifiedMessageId(author, message.id), incarnations, outgoing: true },
+    crossing: { id: qualifiedMessageId(author, message.id), incarnations, outgoing: true, name: to.member.name },
     threadId: thread?.id,
     frame: {
       type: "peer_send",
@@ -50,24 +59,25 @@ export function prepareConversation(to: RemoteSession, sender: Member, send: Fra
       replyTo: thread?.remote?.id,
       retryOf: retried(to, message.retryOf),
       waitMs,
-      provenance: message.provenance,
+      provenance: crossingProvenance(message.provenance),
+      ...endpoints.ifTeamwork({ urgency: message.urgency, hops: message.hops, askHops: message.askHops }),
     },
   };
 }
 
-/** Only a message to the same session is any business of its broker. */
+/** The qualified ID of the retried message, if that went to the same session. Any other is not for its broker to know. */
 function retried(to: RemoteSession, id: string | undefined): string | undefined {
-  const record = id === undefined ? undefined : to.binding.scope.messages.find(id)?.record;
+  const record = id === undefined ? undefined : to.binding.messages.find(id)?.record;
   return record?.to === to.member.id ? record.remote?.id : undefined;
 }
 
 function unsupported(
+  agreement: Agreement,
   to: RemoteSession,
   sender: Member,
   { target, message }: Frame<"send">,
   canConverse: boolean,
 ): Refusal | undefined {
-  const { agreement } = to.link;
   const refuse = (why: string): Refusal => ({
     code: "E_SEND_UNSUPPORTED",
     reason: `${quoteName(to.member)} is on another machine, and ${why}`,
