@@ -32,6 +32,10 @@ export class GuardedDisk extends NodeDisk {
     this.guarded(name, () => super.truncate(name, length));
   }
 
+  override overwrite(name: string, parts: Iterable<[offset: number, data: Buffer]>): void {
+    this.guarded(name, () => super.overwrite(name, parts));
+  }
+
   override replace(name: string, chunks: Iterable<Buffer>): void {
     this.guarded(name, () => super.replace(name, chunks));
   }

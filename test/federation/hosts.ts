@@ -29,7 +29,7 @@ export async function servedBroker(transport = transportFor({}), agentDir = temp
   const paths = runtimePaths(agentDir);
   mkdirSync(paths.dir, { recursive: true });
   const about = { pid: 1, version: "0", sourceSnapshot: "" };
-  const board = new Broker(
+  const broker = new Broker(
     { clock: systemClock, disk: new MemoryDisk(), newId: randomId, log: () => {} },
     { about, onStop: () => {}, loadFederation: (self) => new Links(self) },
   );
@@ -37,7 +37,7 @@ export async function servedBroker(transport = transportFor({}), agentDir = temp
   const listener = await Listener.open(paths, transport, {
     accept(socket) {
       const wire = new Wire(socket);
-      wire.listen(board.accept(wire), LIMITS.frameBytes);
+      wire.listen(broker.accept(wire), LIMITS.frameBytes);
     },
     error: (error) => expect.unreachable(error.message),
   });
@@ -45,7 +45,7 @@ export async function servedBroker(transport = transportFor({}), agentDir = temp
   const stop = () => {
     if (!isRunning) return;
     isRunning = false;
-    board.close();
+    broker.close();
     listener.close();
     unlock();
   };
@@ -64,7 +64,7 @@ export async function servedBroker(transport = transportFor({}), agentDir = temp
     await client.request("ping", {});
     return client;
   }
-  return { board, paths, stop, session, access: createLocalBrokerAccess({ agentDir }) };
+  return { broker, paths, stop, session, access: createLocalBrokerAccess({ agentDir }) };
 }
 
 /** A stream whose far end is the test. */

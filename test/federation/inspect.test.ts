@@ -75,11 +75,11 @@ test("a handle shows no path, port or secret, and keeps no stream", async () => 
 });
 
 test("over TCP, a wrong secret learns nothing and mints no origin", async () => {
-  const { access, board, paths } = await servedBroker("tcp");
+  const { access, broker, paths } = await servedBroker("tcp");
   const readAgentFile: typeof access.readAgentFile = async (...args) =>
     Buffer.from(String(await access.readAgentFile(...args)).replace(secretOf(paths), "a-guess"));
   await expect(inspectBroker({ ...access, readAgentFile })).rejects.toMatchObject({ code: "E_BROKER_PROTOCOL" });
-  expect(board.federation).toBeUndefined();
+  expect(broker.federation).toBeUndefined();
 });
 
 test.each([

@@ -102,5 +102,7 @@ test("a file that cannot be put back refuses writes, and loses nothing once it c
   expect(() => disk.append("journal", Buffer.from("refused "))).toThrow("ENOENT");
   sandbox.dir("state");
   disk.append("journal", Buffer.from("two"));
-  expect(readFileSync(join(dir, "journal"), "utf8")).toBe("one two");
+  remove(join(dir, "journal"));
+  disk.overwrite("journal", [[0, Buffer.from("ONE")]]);
+  expect(readFileSync(join(dir, "journal"), "utf8")).toBe("ONE two");
 });
