@@ -5,8 +5,8 @@ import { World } from "../support/memory/world.ts";
 const uuid = (index: number) => `0199aaaa-bbbb-7${String(index).padStart(3, "0")}-8000-00000000000a`;
 
 test("a session is reached by its ID, its name in any case, and a unique prefix", async () => {
-  const [a, b] = await new World().joinAll("a", { name: "Release Lead", id: "7c1e0d2a-0001" });
-  for (const to of ["7c1e0d2a-0001", "release  lead", "RELEASE LEAD", "7c1e"]) {
+  const [a, b] = await new World().joinAll("a", { name: "Release Lead", id: uuid(1) });
+  for (const to of [uuid(1), "release  lead", "RELEASE LEAD", "0199aaaa"]) {
     expect(await a.send(to, to)).toMatchObject({ delivery: "delivered", recipient: { id: b.id } });
   }
   expect(b.mail).toHaveLength(4);
@@ -148,7 +148,7 @@ test("neither a generated alias nor the sender inherits mail", async () => {
   expect((await b.resume()).mail).toHaveLength(1);
 });
 
-test("of two processes with one stable ID the newer wins, and the older stops dialling", async () => {
+test("of two processes with one stable ID the newer wins, and the older never evicts it", async () => {
   const world = new World();
   const [a, older, newer] = await world.joinAll("a", { name: "x", id: "pinned" }, { name: "x", id: "pinned" });
   const { pipe } = newer;

@@ -21,7 +21,7 @@ test("each target has its own message and outcome, aliases deliver once, and not
   });
   expect(report.outcomes[0]?.messageId).not.toBe(report.outcomes[2]?.messageId);
   expect(b.mail).toHaveLength(1);
-  const { text, details } = deliveryResult(intent, report, "a", 0);
+  const { text, details } = deliveryResult(intent, report, { now: 0, room: 100_000 });
   expect(details).toMatchObject({
     requestedTargetCount: 5,
     recipientCount: 3,

@@ -19,17 +19,17 @@ test("a threaded send does not complete an ask, and a clarifying ask leaves the 
 test("a reply to a note is a threaded note, even while its sender has an older question open", async () => {
   const [a, b] = await new World().joinAll("a", { name: "b", config: { inboundTrigger: "never" } });
   await a.send("b", "why?", ask);
-  b.conversation.runEnded({ finished: true });
+  b.endRun();
   const { messageId } = await a.send("b", "by the way");
   await b.reply("thanks");
-  expect(a.mail).toMatchObject([{ message: { kind: "note", replyTo: messageId } }]);
+  expect(a.mail.filter(({ local }) => !local)).toMatchObject([{ message: { kind: "note", replyTo: messageId } }]);
   expect(b.conversation.pending).toHaveLength(1);
 });
 
 test("a bare reply means the question of this run, and otherwise the sole pending one", async () => {
   const [a, b, c] = await new World().joinAll("a", { name: "b", config: { inboundTrigger: "never" } }, "c");
   await a.send("b", "old", ask);
-  b.conversation.runEnded({ finished: true });
+  b.endRun();
   await c.send("b", "new", ask);
   expect((await b.reply("first")).recipient?.name).toBe("c");
   expect((await b.reply("second")).recipient?.name).toBe("a");

@@ -84,11 +84,11 @@ test("only the session that was asked can answer, and only to the asker", async 
 });
 
 test("the asker sees how far its question has come", async () => {
-  const { laptop, bob, states } = await asking();
-  bob.conversation.runEnded({ finished: true });
-  await laptop.pass();
-  bob.conversation.runEnded({ finished: true });
-  await laptop.pass();
+  const { laptop, bob, states, question } = await asking();
+  for (const state of ["reminded", "unanswered"] as const) {
+    bob.client.post({ type: "progress", messageId: question.id, state });
+    await laptop.pass();
+  }
   expect([...new Set(states)].slice(-3)).toEqual(["shown", "reminded", "unanswered"]);
 });
 
@@ -98,7 +98,10 @@ test("an answer that overtakes a lost receipt is returned, and the receipt stays
   const asked = ann.ask("bob");
   await laptop.pass();
   await bob.reply("8443");
-  const { text, details } = deliveryResult({ kind: "ask", to: {}, text: "" }, await asked, "ann", laptop.clock.now());
+  const { text, details } = deliveryResult({ kind: "ask", to: {}, text: "" }, await asked, {
+    now: laptop.clock.now(),
+    room: 100_000,
+  });
   expect(text).toContain("8443");
   expect(details).toMatchObject({
     delivery: "unknown",
@@ -117,11 +120,12 @@ describe("a wait ends", () => {
     ["the asked session is replaced", ROSTER_MS, ({ bob }) => bob.resume()],
     ["its broker is killed", 0, ({ server }) => server.broker.kill()],
     ["our broker is killed", 1000, ({ laptop }) => laptop.broker.kill()],
-  ])("when %s", async (_, withinMs, fault) => {
+  ])("when %s", async (what, withinMs, fault) => {
     const pair = await asking();
     await fault(pair);
     expect((await pair.laptop.finish(pair.asked, withinMs)).wait?.end).toBe("away");
-    expect(pair.ann.conversation.asks.open).toHaveLength(1);
+    // A thread across a link ends with the runtime, so these two close the question.
+    expect(pair.ann.conversation.asks.open).toHaveLength(/quits|replaced/.test(what) ? 0 : 1);
   });
 
   test("when the question may have been lost with an earlier link", async () => {

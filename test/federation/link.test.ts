@@ -76,7 +76,7 @@ describe("the handshake", () => {
     ["E_ORIGIN_MISMATCH", { to: "install:other" }],
     ["E_SCOPE_MISMATCH", { scopes: [{ from: "rogue", to: "secret" }] }],
     ["E_NOT_PREPARED", { linkId: "another" }],
-    ["E_HANDSHAKE_FAILED", { extra: 1 }],
+    ["E_HANDSHAKE_FAILED", { epoch: 1 }],
     ["E_HANDSHAKE_FAILED", { type: "peer_ready" }],
   ])("gives %s for %j, at either end", async (code, change) => {
     for (const [preface, type] of [

@@ -155,9 +155,10 @@ describe("a remote name never draws away local mail", () => {
     expect(bob.mail).toEqual([]);
   });
 
-  test.each(["0199abcd", "0199abcd-1234"])("from a session whose ID is or starts with %s", async (name) => {
+  const id = "0199abcd-1234-7000-8000-00000000000a";
+  test.each(["0199abcd", id])("from a session whose ID is or starts with %s", async (name) => {
     const { laptop, ann, bob } = await linkedPair();
-    await (await laptop.join({ name: "amy", id: "0199abcd-1234" })).quit();
+    await (await laptop.join({ name: "amy", id })).quit();
     await bob.publish({ name });
     await laptop.pass(ROSTER_MS);
     await ann.send(name);

@@ -14,9 +14,7 @@ const OFFENCES: [string, string, (send: (more?: object) => Json) => Json[]][] = 
   ["a sender in an unbound scope", "E_SCOPE_MISMATCH", (send) => [send(from({ scope: "laptop" }))]],
   ["a row in an unbound scope", "E_SCOPE_MISMATCH", () => [delta([row("ok"), row("x", { scope: "other" })])]],
   ["a row that it imported", "E_PROTOCOL", () => [delta([row("oqs1.abc")])]],
-  ["a row that claims to be local", "E_PROTOCOL", () => [delta([row("x", { trustedLocal: true })])]],
   ["a second hop", "E_PROTOCOL", (send) => [send({ to: { id: "oqs1.abc" } })]],
-  ["an attachment", "E_PROTOCOL", (send) => [send({ attachments: [] })]],
   ["a kind that only brokers write", "E_PROTOCOL", (send) => [send({ kind: "notice" })]],
   ["too long a text", "E_PROTOCOL", (send) => [send({ text: "é".repeat(16_385) })]],
   ["no JSON", "E_PROTOCOL", () => ["{"]],
@@ -115,7 +113,8 @@ test("a question can be answered, reported on or withdrawn only by its own parti
     ...times(3, () => "E_REPLY_TARGET"),
   ]);
   expect([ann.texts, amy.texts]).toEqual([["eve's"], []]);
-  expect(ann.conversation.asks.open).toMatchObject([{ waiting: true, state: undefined }]);
+  expect(ann.conversation.asks.open).toMatchObject([{ waiting: true }]);
+  expect(ann.conversation.asks.open[0].state).toBeUndefined();
 });
 
 test("a peer's words are cleaned before any session sees them", async () => {

@@ -1,11 +1,11 @@
 /** Storage faults on the real file system, under a real broker. */
 import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { encodeLine } from "../../broker/store/journal-lines.ts";
 import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { Caller } from "../support/client.ts";
-import { needsProgram, until, useSandbox } from "../support/index.ts";
+import { needsPosix, needsProgram, until, useSandbox } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 
 const BROKER = [process.execPath, join(PACKAGE_DIR, "broker/launch.cjs")];
@@ -42,6 +42,7 @@ async function reader(sandbox: Sandbox) {
 }
 
 test("a file that can grow no more refuses sends by name, and keeps all that it accepted", async () => {
+  needsPosix("sh");
   const sandbox = await useSandbox();
   // Under the limit, tsx would leave half-written files in its cache.
   startBrokerWith(sandbox, ["sh", "-c", 'ulimit -f 128; TSX_DISABLE_CACHE=1 exec "$@"', "sh", ...BROKER]);
@@ -114,9 +115,9 @@ test("damage mid-file costs that record alone, and is reported until the kept co
   const { texts, problems } = await reader(sandbox);
   const copy = filesOf(sandbox).find((path) => path.includes(".damaged-")) as string;
   expect(texts).toEqual(["one", "three"]);
-  expect(problems).toEqual([expect.stringMatching(`${journal} was damaged.*${copy}`)]);
+  expect(problems).toEqual([expect.stringMatching(`${basename(journal)} was damaged.*${basename(copy)}`)]);
   expect(readFileSync(copy, "utf8")).toBe(damaged);
-  expect(modeOf(copy)).toBe(0o600);
+  if (process.platform !== "win32") expect(modeOf(copy)).toBe(0o600);
 
   await sandbox.killBroker();
   expect((await Caller.join(sandbox, "c")).client.brokerProblems).toEqual(problems);
@@ -130,7 +131,7 @@ test("a journal of a newer version refuses sends by name, and is left as it is",
   const newer = readFileSync(journal, "utf8").replace(/^.*\n/, header);
   writeFileSync(journal, newer);
   const a = await writerToAbsent(sandbox);
-  const reason = expect.stringMatching(`${journal}.*format version 2.*reads 1`);
+  const reason = expect.stringMatching(`${basename(journal)}.*format version 2.*reads 1`);
   expect(a.client.brokerProblems).toEqual([reason]);
   expect(await a.send("b", "two")).toMatchObject({ delivery: "failed", code: "E_STORAGE", reason });
   await a.conversation.close();
@@ -139,6 +140,7 @@ test("a journal of a newer version refuses sends by name, and is left as it is",
 });
 
 test("under any umask the files are private, and a broker that stops leaves no released body", async () => {
+  needsPosix("sh");
   const sandbox = await useSandbox();
   startBrokerWith(sandbox, ["sh", "-c", 'umask 0; exec "$@"', "sh", ...BROKER]);
   const a = await writerToAbsent(sandbox);
