@@ -24,10 +24,11 @@ test("a new history under the same ID is warned of a possible repeat, even on a 
 
 test("inherited mail takes its place among the heir's own", async () => {
   const world = new World();
-  const [a, first, second] = await world.joinAll("a", { name: "b", id: "first" }, { name: "b", id: "second" });
-  await first.quit();
+  const [a, second] = await world.joinAll("a", { name: "b", id: "second" });
   await second.quit();
-  for (const [index, id] of ["first", "second", "first"].entries()) await a.send({ id }, `${index}`);
+  await world.pass(1000);
+  await (await world.join({ name: "b", id: "first" })).quit();
+  for (const [index, to] of ["b", { id: "second" }, "b"].entries()) await a.send(to, `${index}`);
   expect((await second.resume()).texts).toEqual(["0", "1", "2"]);
 });
 

@@ -39,6 +39,7 @@ export interface Seat {
 /** A session or a script, over all its processes. */
 export interface Participant {
   readonly seat: Seat;
+  readonly role: "session" | "mailbox" | "transient";
   readonly label: string;
   readonly history: History;
 }

@@ -127,6 +127,7 @@ export class Machine {
       },
       truncate: (name, length) => atomic("truncation", () => disk.truncate(name, length)),
       replace: (name, chunks) => atomic("rewrite", () => disk.replace(name, chunks)),
+      overwrite: (name, parts) => atomic("rewrite in place", () => disk.overwrite(name, parts)),
       remove: (name) => atomic("removal", () => disk.remove(name)),
       flush: () => {},
       syncInBackground: () => {},

@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 
 const MAX_SEEDS = "2000";
+/** The first argument is a pattern, to try only the mutations whose names match. */
+const ONLY = new RegExp(process.argv[2] ?? "");
 const COPIED = /^(broker|conversation|lib|test|package\.json|tsconfig\.json|.*\.ts)$/;
 
 /** Each names the rule that the referee must then find broken: a mutant that only crashes proves nothing. */
@@ -14,8 +16,8 @@ const MUTATIONS = [
     name: "mail is released before the session has a file",
     rule: "lost",
     file: "conversation/inbox.ts",
-    code: "if (this.history.store.keeps(ids[0] as string))",
-    replacement: "if (true)",
+    code: "if (!local && !this.history.store.keeps(id)) return;",
+    replacement: "",
   },
   {
     name: "a torn tail is not cut off",
@@ -25,18 +27,18 @@ const MUTATIONS = [
     replacement: "",
   },
   {
-    name: "the receiver does not look for a repeat in its history",
+    name: "the receiver does not ask its host whether it has the mail already",
     rule: "twice",
     file: "conversation/inbox.ts",
-    code: "this.history.tracker.get(id) !== undefined",
-    replacement: "false",
+    code: "this.update([held]);",
+    replacement: "",
   },
   {
     name: "an offer is not journaled before it leaves",
     rule: "refused-but-shown",
     file: "broker/core/dispatcher.ts",
-    code: 'this.scope.commit({ op: "offer", ids })',
-    replacement: 'this.scope.messages.apply({ op: "offer", ids })',
+    code: 'this.journal.commit({ op: "offer", ids })',
+    replacement: 'this.messages.apply({ op: "offer", ids })',
   },
   {
     name: "a send with no verdict is called failed",
@@ -55,7 +57,7 @@ const MUTATIONS = [
   {
     name: "all scopes are one",
     rule: "scope",
-    file: "broker/core/broker.ts",
+    file: "broker/core/scope.ts",
     code: "digest(JSON.stringify(id))",
     replacement: 'digest("")',
   },
@@ -63,7 +65,7 @@ const MUTATIONS = [
     name: "a ring of waits is not broken",
     rule: "stall",
     file: "broker/core/waits.ts",
-    code: "if (asked === start) return [wait];",
+    code: "if (target === start) return [edge];",
     replacement: "",
   },
   {
@@ -83,8 +85,64 @@ const MUTATIONS = [
   {
     name: "released mail is not removed from the journal",
     rule: "kept",
-    file: "broker/core/scope.ts",
-    code: "this.journal.rewrite();",
+    file: "broker/core/mail-journal.ts",
+    code: "this.file.rewrite();",
+    replacement: "{}",
+  },
+  {
+    name: "mail is released when it is stored, before it is read",
+    rule: "lost",
+    file: "conversation/inbox.ts",
+    code: 'if (held.stage === "read") this.release',
+    replacement: "if (hostHas(held.stage)) this.release",
+  },
+  {
+    name: "mail that has left the context is not presented again",
+    rule: "lost",
+    file: "conversation/inbox.ts",
+    code: 'stage === "stored" ? "waiting" : stage',
+    replacement: "stage",
+  },
+  {
+    name: "a batch that the host lost is not presented again",
+    rule: "lost",
+    file: "conversation/inbox.ts",
+    code: 'held.stage = "waiting";',
+    replacement: ";",
+  },
+  {
+    name: "the presenter trusts the host to say when a run has ended",
+    rule: "deaf",
+    file: "conversation/presenter.ts",
+    code: "if (isRunning(hostState)) this.lookWithin(POLL_MS.running);",
+    replacement: "if (isRunning(hostState)) return;",
+  },
+  {
+    name: "a second steer passes one that the host has not stored",
+    rule: "order",
+    file: "conversation/presenter.ts",
+    code: ' || inbox.at("presented").length > 0) return;',
+    replacement: ") return;",
+  },
+  {
+    name: "mail is not fitted to the context",
+    rule: "overflow",
+    file: "conversation/presenter.ts",
+    code: "budget.room()",
+    replacement: "Infinity",
+  },
+  {
+    name: "a session at rest does not report its open questions",
+    rule: "unreported",
+    file: "conversation/presenter.ts",
+    code: "questions.report(hostState);",
+    replacement: "",
+  },
+  {
+    name: "messages do not count their hops",
+    rule: "loop",
+    file: "conversation/loop-guard.ts",
+    code: "+ Number(isHop)",
     replacement: "",
   },
 ];
@@ -103,7 +161,7 @@ try {
   symlinkSync(join(PACKAGE_DIR, "node_modules"), join(copy, "node_modules"), "junction");
 
   let lastSeed = 1;
-  for (const { name, rule, file, code, replacement } of MUTATIONS) {
+  for (const { name, rule, file, code, replacement } of MUTATIONS.filter(({ name }) => ONLY.test(name))) {
     const path = join(copy, file);
     const source = readFileSync(path, "utf8");
     if (source.split(code).length !== 2) throw new Error(`${file} must contain this exactly once: ${code}`);

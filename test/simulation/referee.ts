@@ -30,7 +30,7 @@ export interface Fate {
   /** The histories in which a model answered a request that held it, or to which a script printed it. */
   readIn: History[];
   /** The first time that it entered each history. */
-  showings: { reader: Participant; history: History; incoming: Incoming }[];
+  showings: { reader: Participant; history: History }[];
 }
 
 /** Holds the product to its promise. It knows what participants see and which mail was inherited, and no more. */
@@ -119,6 +119,13 @@ export class Referee {
     if (cancellation === "withdrawal_requested") fate.withdrawn = true;
   }
 
+  /** Whether a text is that of a question with no accepted answer. The broker keeps a preview of those. */
+  mayBeOpen(text: string): boolean {
+    return [...this.fates.values()].some(
+      (fate) => fate.text === text && fate.intent.kind === "ask" && !this.#isAnswered(fate.id),
+    );
+  }
+
   dayPassed(): void {
     for (const fate of this.fates.values()) fate.old = true;
   }
@@ -143,13 +150,22 @@ export class Referee {
       this.stage.violated("refused-but-shown", `${id} was called failed or removed, and ${readers} saw it`);
     if (fate.accepted && fate.readIn.every(({ lost }) => lost) && !this.#mayHaveBeenRemoved(fate))
       this.stage.violated("lost", `${id} was accepted, and was never read`);
-    const unwarned = new Set(showings.filter(({ incoming }) => !incoming.possibleRepeat).map(({ history }) => history));
-    if (unwarned.size > 1) this.stage.violated("unmarked-repeat", `${id} was shown as new to ${readers}`);
+  }
+
+  #isAnswered(questionId: string): boolean {
+    return [...this.fates.values()].some(
+      ({ intent, accepted, cancelTried }) =>
+        intent.kind === "answer" && intent.replyTo === questionId && accepted && !cancelTried,
+    );
   }
 
   #mayHaveBeenRemoved(fate: Fate): boolean {
     if (fate.expiryReported || (fate.old && fate.cancelTried)) return true;
     if (fate.withdrawn) return false;
+    // A one-time script's question is withdrawn when the script ends, and after that nothing can be reported to it.
+    if (fate.sender.role === "transient" && (fate.old || fate.intent.kind === "ask")) return true;
+    // Its person can answer a question that the model has not read.
+    if (fate.old && this.#isAnswered(fate.id)) return true;
     const replaces = (later: Fate): boolean =>
       later.intent.supersedes === fate.id && (!later.refused || this.#mayHaveBeenRemoved(later));
     return fate.cancelTried || [...this.fates.values()].some(replaces);
@@ -169,7 +185,9 @@ export class Referee {
     if (incoming.possibleRepeat) this.stage.count("shown as a possible repeat");
     if (kind === "expiry") {
       const subject = this.fates.get(replyTo);
-      if (subject?.old) subject.expiryReported = true;
+      // Before its day is up, mail expires only when its recipient has left for good, as a one-time script does.
+      const hasLeft = content.text.includes("left for good") || incoming.from.role === "transient";
+      if (subject && (subject.old || hasLeft)) subject.expiryReported = true;
       else this.stage.violated("early-expiry", `${replyTo} expired within a day`);
     }
     if (kind === "expiry" || kind === "withdrawal" || kind === "notice") return;
@@ -182,11 +200,15 @@ export class Referee {
       this.stage.violated("scope", `${id} went from ${fate.sender.label} to ${reader.label}`);
     else if (!fate.meant.includes(reader.seat.name))
       this.stage.violated("recipient", `${id} was for ${fate.meant}, and reached ${reader.label}`);
-    if (fate.showings.some(({ history }) => history === reader.history)) {
+    const earlier = fate.readIn.find((history) => history !== reader.history);
+    const isFirst = !fate.showings.some(({ history }) => history === reader.history);
+    if (earlier && isFirst && !incoming.possibleRepeat)
+      this.stage.violated("unmarked-repeat", `${id} was read in ${earlier.id}, and shown as new to ${reader.label}`);
+    if (!isFirst) {
       this.stage.count("shown again after a rewind or a compaction");
       return;
     }
-    fate.showings.push({ reader, history: reader.history, incoming });
+    fate.showings.push({ reader, history: reader.history });
     this.#judgeOrder(reader, fate);
     this.compactions.shown(reader, fate, incoming);
   }

@@ -1,4 +1,5 @@
 /** What must be true of the sessions once the faults have ended, and nobody has had anything to do for a while. */
+import { LIFETIMES } from "../../broker/protocol/limits.ts";
 import type { Incoming } from "../../types.ts";
 import type { Fate } from "./referee.ts";
 import type { Load } from "./session.ts";
@@ -45,7 +46,8 @@ function judgeWaking(stage: Stage, { session, host, conversation }: Load): void 
   // After Esc, a failure or a lost batch, mail may wait for the next prompt.
   if (history.lastResponse?.end !== "finished" || history.mayLeaveUnread) return;
   for (const { message } of history.context.flatMap(({ mail }) => mail)) {
-    const { id, kind, urgency, hops = 0, askHops = 0 } = message;
+    const { id, kind, urgency, timestamp, hops = 0, askHops = 0 } = message;
+    if (stage.clock.now() - timestamp > LIFETIMES.mailMs) continue;
     const shouldWake = (kind === "note" || kind === "ask") && urgency !== "quiet" && hops + askHops < FEW_HOPS;
     if (shouldWake && !history.read.has(id)) stage.violated("deaf", `${id} did not wake ${label}`);
   }

@@ -15,6 +15,7 @@ export type Habit = (news: Incoming[]) => { draft: Draft; meant: string[] }[];
 
 /** One parley ID over all its processes. */
 export class Session implements Participant {
+  readonly role = "session";
   history: History;
   load: Load | undefined;
   /** A successor has its name. */

@@ -8,11 +8,21 @@ const EXPECTED = [
   ),
   ...["before a history write", "after a history write"].map((moment) => `session kill ${moment}`),
   ...["delivered", "queued", "failed", "unknown"].map((delivery) => `reported ${delivery}`),
-  ...["answered", "ring", "away", "aborted", "timeout"].map((end) => `wait ${end}`),
+  ...["answered", "ring", "away", "aborted", "timeout", "stalled", "yielded"].map((end) => `wait ${end}`),
   ...["answer", "withdrawal", "expiry", "as a possible repeat"].map((kind) => `shown ${kind}`),
   "cancel removed_from_mailbox",
   "compaction notice",
   "idle exit",
+  ...["wake", "steer", "quiet"].map((how) => `present ${how}`),
+  ...["failed", "aborted"].map((end) => `response ${end}`),
+  ...["pair", "ring", "broadcast", "questions"].map((shape) => `loop ${shape}`),
+  "script kill before sending a frame",
+  "event lost",
+  "batch lost",
+  "interrupt",
+  "person told",
+  "shown again after a rewind or a compaction",
+  "question judged at rest",
 ];
 
 test("the delivery promise holds under random faults", async () => {

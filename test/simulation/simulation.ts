@@ -257,7 +257,8 @@ export class Simulation {
     await stage.clock.advance(1000);
     for (const machine of this.machines) {
       machine.stopBroker();
-      const kept = /body-\d+/.exec(machine.disk.text());
+      const found = [...machine.disk.text().matchAll(/("op":"preview"[^\t]*\t)?(body-\d+-é)/g)];
+      const kept = found.find(([, isPreview, text]) => !isPreview || !referee.mayBeOpen(text as string))?.[2];
       if (kept) stage.violated("kept", `${kept} is on the disk after everyone has read their mail`);
     }
   }

@@ -1,0 +1,10 @@
+import { expect, test } from "vitest";
+import { runRound } from "./round.ts";
+
+// `npm run chaos` runs more, and keeps a trace of each round that fails.
+test("real Pi processes read every accepted message once, whatever their people do", async () => {
+  const { faults, tally } = await runRound({ seed: 1, messages: 250 });
+  expect(faults).toEqual([]);
+  expect(tally.read).toBeGreaterThan(200);
+  expect(Object.keys(tally).filter((what) => what.startsWith("disturbance")).length).toBeGreaterThan(4);
+});
