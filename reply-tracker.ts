@@ -1,9 +1,10 @@
+import { partiesCalled } from "./broker/protocol/address.ts";
 import { LIFETIMES } from "./broker/protocol/limits.ts";
-import { fallbackAlias, nameKey, quoteName } from "./broker/protocol/names.ts";
+import { quoteName } from "./broker/protocol/names.ts";
 import { mailList } from "./conversation/text/peer-text.ts";
 import { putBounded } from "./lib/bounded-map.ts";
 import { oneLine } from "./lib/text.ts";
-import { type Incoming, ParleyError, type Party } from "./types.ts";
+import { type Incoming, ParleyError } from "./types.ts";
 
 /** Well above what a mailbox can offer again, so that every repeat is recognised. */
 const RETAINED_MESSAGES = 4096;
@@ -99,24 +100,17 @@ export class ReplyTracker {
     return incoming;
   }
 
-  /** The IDs of the senders that an address fits: as an ID, or else as a name, or else as a prefix. */
+  /** The IDs of the senders that an address fits. */
   private sendersCalled(to: string): Set<string> {
     const parties = [...this.retained.values(), ...this.unanswered.values()].map(({ from }) => from);
     const distinct = [...new Map(parties.map((party) => [`${party.id} ${party.name}`, party])).values()];
-    const key = nameKey(to);
-    const rules: ((party: Party) => boolean)[] = [
-      ({ id }) => id === to,
-      ({ id, name = "" }) => nameKey(name) === key || nameKey(fallbackAlias(id)) === key,
-      ({ id }) => id.startsWith(to),
-    ];
-    const matches = rules.map((rule) => distinct.filter(rule)).find((found) => found.length > 0);
-    return new Set(matches?.map(({ id }) => id));
+    return new Set(partiesCalled(to, distinct).map(({ id }) => id));
   }
 }
 
 /**
- * Questions shown in this run come before older ones. A note shown in this run comes before its
- * sender's older questions, so that thanks for a note never close one. Two senders always compete.
+ * What a reply with no ID could mean. Questions shown in this run come first. A note shown in this run comes before
+ * its sender's older questions, so that thanks for a note never close one. Each sender keeps one candidate at least.
  */
 function likelySubjects(pending: Incoming[], context: Incoming[]): Incoming[] {
   const shownAsks = pending.filter((ask) => context.includes(ask));

@@ -25,7 +25,7 @@ export interface AsksParts {
   clock: Clock;
   client: Pick<ParleyClient, "post">;
   history: Pick<ConversationHistory, "openAsks" | "note" | "wasTold" | "isSentAfter">;
-  inbox: Pick<Inbox, "at" | "waiting" | "claim" | "post" | "retract">;
+  inbox: Pick<Inbox, "at" | "claim" | "post" | "retract">;
   waits: Waits;
   loopGuard: Pick<LoopGuard, "isSpent" | "promptedBy">;
   lookUp(sent: Sent): Promise<Receipt | undefined>;
@@ -127,18 +127,23 @@ export class Asks {
     const id = stallId(ask, final ? "closed" : state);
     if (waiter?.patient && state === "unanswered") return;
     if (waiter) {
-      const notes = inbox.waiting.filter(
-        ({ from, message }) => from.id === ask.recipient?.id && message.kind === "note",
-      );
-      for (const note of waiter.patient ? [] : notes) inbox.claim(note);
+      const notes = waiter.patient ? [] : this.leadingNotes(ask.recipient?.id);
+      for (const note of notes) inbox.claim(note);
       history.note({ type: "told", noticeId: id });
       const end = state === "away" ? "away" : "stalled";
-      waits.end(messageId, { end, state, cause, final, notes: waiter.patient ? [] : notes });
+      waits.end(messageId, { end, state, cause, final, notes });
     } else if (!history.wasTold(id))
       inbox.post(stallNotice(id, ask, update, clock.now()), { wake: !loopGuard.isSpent });
     if (!final) return;
     this.progress.delete(messageId);
     history.note({ type: "closed", messageId });
+  }
+
+  /** The waiting notes from a party, up to the first of its messages that they would overtake. */
+  private leadingNotes(partyId: string | undefined): Incoming[] {
+    const theirs = this.parts.inbox.at("presented", "waiting").filter(({ incoming }) => incoming.from.id === partyId);
+    const end = theirs.findIndex(({ stage, incoming }) => stage !== "waiting" || incoming.message.kind !== "note");
+    return theirs.slice(0, end < 0 ? undefined : end).map(({ incoming }) => incoming);
   }
 
   /** A question that the broker holds as closed has its answer or expiry in our mail, unless it never arrived. */

@@ -12,7 +12,7 @@ import { Asks } from "./asks.ts";
 import { ContextBudget } from "./context-budget.ts";
 import { deliver } from "./deliver.ts";
 import type { Batch, Host } from "./host.ts";
-import { Inbox } from "./inbox.ts";
+import { type Held, Inbox } from "./inbox.ts";
 import type { Intent, Outcome, Report } from "./intent.ts";
 import { LoopGuard } from "./loop-guard.ts";
 import { OwedQuestions } from "./owed-questions.ts";
@@ -27,8 +27,8 @@ import { Watches } from "./watches.ts";
 export interface Handover {
   id: string;
   owed: Incoming[];
-  /** The IDs of its unread mail, each with whether it may still start a turn. */
-  unread: Map<string, boolean>;
+  /** Its unread mail, by ID. */
+  unread: Map<string, Pick<Held, "incoming" | "wakesLeft">>;
 }
 
 export interface ConversationOptions {
@@ -228,7 +228,8 @@ export class Conversation {
 
   /** What the next session in this terminal takes over. Call it before `close`. */
   handover(): Handover {
-    const unread = new Map(this.inbox.unread.map(({ incoming, wakesLeft }) => [incoming.message.id, wakesLeft > 0]));
+    this.guard(() => this.inbox.reconcile());
+    const unread = new Map(this.inbox.unread.map((held) => [held.incoming.message.id, held]));
     const owed = this.pending.filter(({ message }) => !this.inbox.has(message.id));
     return { id: this.client.id, owed, unread };
   }
@@ -270,12 +271,13 @@ export class Conversation {
     client.acknowledge(mayInterrupt ? "interrupted" : stage, id);
 
     // The broker only knows that the previous session was offered this. It is known here to be unread.
-    if (this.passedOn.has(id)) incoming.possibleRepeat = undefined;
+    const passedOn = this.passedOn.get(id);
+    if (passedOn) incoming.possibleRepeat = passedOn.incoming.possibleRepeat;
     const isNew = inbox.receive(incoming);
     const held = inbox.get(id);
     // Mail that the person stopped with Esc stays quiet after a restart too.
     const wasStopped = held?.stage === "stored" && host.state().lastResponse?.end === "aborted";
-    if (held && (this.passedOn.get(id) === false || wasStopped)) inbox.hush([held]);
+    if (held && (passedOn?.wakesLeft === 0 || wasStopped)) inbox.hush([held]);
     else if (held && isNew) held.interrupts = mayInterrupt;
     this.passedOn.delete(id);
     if (held?.stage === "stored") this.presenter.mailArrived();

@@ -211,6 +211,7 @@ export class Presenter {
     loopGuard.promptedBy(waking.map(({ incoming }) => incoming));
     questions.runStarted();
     this.present(batch, "wake");
+    inbox.reconcile();
     return true;
   }
 

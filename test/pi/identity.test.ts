@@ -85,7 +85,7 @@ test("of two processes with one stable ID, the older stops and tells its user", 
   const { sandbox, pi, peer } = await piAndPeer({ config: { stableId: "desk" } });
   await peer.sees("pi", { id: "desk" });
   const newer = await sandbox.pi("newer");
-  expect((await pi.event(({ method }) => method === "notify")).message).toContain('took over the parley ID "desk"');
+  expect((await pi.event(({ method }) => method === "notify")).message).toContain('has the parley ID "desk"');
   expect(await pi.call({ action: "list" })).toMatchObject({ isError: true, details: { code: "E_REPLACED" } });
   await peer.send("desk", "who gets this?");
   await newer.model.saw("who gets this?");
