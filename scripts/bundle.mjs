@@ -15,12 +15,13 @@ export async function bundleFederation() {
   copyFileSync("federation/api.d.ts", "dist/federation.d.ts");
 }
 
+/** The command, and the plugin that it installs in OpenCode. */
 export async function bundleCommand() {
   // Chunks stay directly in dist/, as lib/package-dir.ts needs.
   await build({
     ...SHARED,
     format: "esm",
-    entryPoints: { cli: "cli/main.ts" },
+    entryPoints: { cli: "cli/main.ts", opencode: "agents/opencode/plugin.ts" },
     splitting: true,
     banner: { js: "#!/usr/bin/env node" },
   });
