@@ -26,6 +26,8 @@ export interface HostState {
   lastResponse?: { id: string; end: "finished" | "unfinished" | "failed" | "aborted" };
   /** Why the host cannot start a run. Mail is then presented quietly. */
   cannotWake?: StopCause;
+  /** Mail cannot be added without starting a run, so quiet mail waits for the next one. */
+  cannotStore?: boolean;
   /** The model has no parley tool. */
   cannotReply?: boolean;
   /** A dialog is open, or a subagent will start the session again. */

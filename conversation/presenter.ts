@@ -184,17 +184,19 @@ export class Presenter {
       questions.remind(hostState);
       const waking = hostState.cannotWake ? [] : inbox.at("waiting", "stored").filter((held) => policy.wantsWake(held));
       if (waking.length > 0 && this.wake(waking, hostState)) return;
-      this.present(this.compose(inbox.at("waiting"), "quiet"), "quiet");
-      inbox.reconcile();
-      this.reportLackOfRoom();
+      if (!hostState.cannotStore) this.storeQuietly();
     }
     questions.report(hostState);
   }
 
-  private reportLackOfRoom(): void {
-    const lacksRoom = this.parts.inbox.at("waiting").length > 0 && this.parts.inbox.at("presented").length === 0;
+  private storeQuietly(): void {
+    const { inbox, host } = this.parts;
+    const batch = this.compose(inbox.at("waiting"), "quiet");
+    this.present(batch, "quiet");
+    inbox.reconcile();
+    const lacksRoom = !batch && inbox.at("waiting").length > 0;
     if (lacksRoom && !this.lacksRoom)
-      this.parts.host.notify?.("Mail is waiting for room in the context. A turn or a compaction makes some.", "info");
+      host.notify?.("Mail is waiting for room in the context. A turn or a compaction makes some.", "info");
     this.lacksRoom = lacksRoom;
   }
 
