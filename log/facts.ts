@@ -1,7 +1,7 @@
 /** Turns the events of any history into facts. Files can be damaged or edited, so every shape is checked. */
 import type { Sent } from "../conversation-history.ts";
 import { isObject, type JsonObject } from "../lib/json.ts";
-import type { Delivery, Incoming, Message, Party } from "../types.ts";
+import type { Delivery, Incoming, Party } from "../types.ts";
 import type { Content } from "./entry.ts";
 import type { Body, BodySource, Fact } from "./message-index.ts";
 import { readTypedRecord } from "./typed-record.ts";
@@ -9,10 +9,15 @@ import { readTypedRecord } from "./typed-record.ts";
 /** Reads one record of a history again. */
 export type RecordSource = () => JsonObject | undefined;
 
+/** Reads one history, oldest record first. */
+export interface HistoryParser {
+  /** Every line that `parse` needs holds this text. */
+  readonly marker: string;
+  parse(record: JsonObject, again: RecordSource): Fact[];
+}
+
 /** Finds the incoming mail in one record. */
 export type MailFinder = (record: JsonObject) => unknown[];
-
-type SentRecord = Sent & Pick<Message, "provenance" | "urgency" | "broadcast" | "retryOf">;
 
 const DELIVERIES: unknown[] = ["delivered", "queued", "failed", "unknown"] satisfies Delivery[];
 
@@ -46,7 +51,7 @@ function isIncoming(value: unknown): value is Incoming {
   return typeof id === "string" && isTime(timestamp) && isContent(content);
 }
 
-export function isSent(value: unknown): value is SentRecord {
+export function isSent(value: unknown): value is Sent {
   if (!isObject(value)) return false;
   const { messageId, to, preview, sentAt } = value;
   return [messageId, to, preview].every((field) => typeof field === "string") && isTime(sentAt);
@@ -83,7 +88,7 @@ function mailBody(again: RecordSource, findMail: MailFinder, messageId: string):
 }
 
 /** `body` is the sender's full copy, if it has one. The preview stands in for it. */
-export function sentFact(sent: SentRecord, from: Party, body: BodySource | undefined): Fact {
+export function sentFact(sent: Sent, from: Party, body: BodySource | undefined): Fact {
   const { messageId: id, sentAt: timestamp, kind, replyTo, supersedes, provenance, urgency, broadcast } = sent;
   const { preview } = sent;
   return {

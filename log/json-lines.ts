@@ -29,7 +29,7 @@ export function readLineAt({ path, offset, length }: LinePosition): JsonObject |
 
 /** Reuses one buffer, so what a method returns is valid only until the next call. */
 export class LineReader {
-  private buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+  private buffer = Buffer.alloc(0);
 
   /** The whole lines that start at `offset`, about `size` bytes of them. Empty if no line ends after `offset`. */
   linesAt(descriptor: number, offset: number, size = CHUNK_BYTES): Buffer {

@@ -1,15 +1,17 @@
 /** Who said what to whom, read from the participants' own histories. It needs no broker, and stores nothing. */
 import { closeSync, openSync, type Stats, statSync } from "node:fs";
 import type { RuntimePaths } from "../broker/process/paths.ts";
+import { historyFiles } from "../conversation/file-history.ts";
 import { putBounded } from "../lib/bounded-map.ts";
 import { type JsonObject, parseObject } from "../lib/json.ts";
 import { errorText } from "../lib/text.ts";
 import type { Party } from "../types.ts";
 import type { LogEntry, LoggedMessage } from "./entry.ts";
-import { type RecordSource, textOf } from "./facts.ts";
+import { type HistoryParser, type RecordSource, textOf } from "./facts.ts";
+import { SegmentParser } from "./history-segment.ts";
 import { type LinePosition, LineReader, linesWith, readLineAt } from "./json-lines.ts";
 import { MessageIndex } from "./message-index.ts";
-import { type HistoryParser, PiSessionParser, type RecordedScope, UNKNOWN_SCOPE } from "./pi-session.ts";
+import { PiSessionParser, type RecordedScope, timeOf, UNKNOWN_SCOPE } from "./pi-session.ts";
 import { sessionFiles } from "./session-dirs.ts";
 import { TimeSlice } from "./time-slice.ts";
 
@@ -43,7 +45,7 @@ export class Log {
   private readonly index = new MessageIndex();
   private readonly files = new Map<string, FileState>();
   private readonly recentLines = new Map<string, JsonObject | undefined>();
-  private reader: LineReader | undefined;
+  private readonly reader = new LineReader();
 
   constructor(private readonly options: LogOptions) {}
 
@@ -51,10 +53,12 @@ export class Log {
   async refresh(signal?: AbortSignal): Promise<boolean> {
     let isChanged = false;
     const slice = new TimeSlice();
-    for (const path of sessionFiles(this.options.paths)) {
+    const { paths } = this.options;
+    const segments = new Set(historyFiles(paths));
+    for (const path of [...sessionFiles(paths), ...segments]) {
       try {
         this.problems.delete(path);
-        for (const facts of this.readFile(path)) {
+        for (const facts of this.readFile(path, segments.has(path))) {
           isChanged ||= facts > 0;
           if (slice.isOver) await slice.next();
           if (signal?.aborted) return isChanged;
@@ -97,17 +101,18 @@ export class Log {
   };
 
   /** Yields the number of facts in each chunk. */
-  private *readFile(path: string): Iterable<number> {
+  private *readFile(path: string, isSegment: boolean): Iterable<number> {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats?.isFile() || stats.mtimeMs < (this.options.since ?? 0)) return;
     let state = this.files.get(path);
     // A file that was replaced or cut short is read again.
     if (state && (state.inode !== stats.ino || state.offset > stats.size)) state = undefined;
     if (state && (!state.parser || state.offset === stats.size)) return;
-    this.reader ??= new LineReader();
     const descriptor = openSync(path, "r");
     try {
-      state ??= this.startFile(this.reader, descriptor, stats);
+      state ??= isSegment
+        ? { inode: stats.ino, offset: 0, parser: new SegmentParser(this.options.scope) }
+        : this.startSession(descriptor, stats);
       if (!state) return;
       this.files.set(path, state);
       while (state.parser && state.offset < stats.size) {
@@ -122,15 +127,15 @@ export class Log {
     }
   }
 
-  /** Undefined while the file has no whole line. */
-  private startFile(reader: LineReader, descriptor: number, { ino, size }: Stats): FileState | undefined {
-    const { record: header, next } = reader.recordAt(descriptor, 0);
+  /** Reads a Pi session's header, and skips its old entries. Undefined while the file has no whole line. */
+  private startSession(descriptor: number, { ino, size }: Stats): FileState | undefined {
+    const { record: header, next } = this.reader.recordAt(descriptor, 0);
     if (next === 0) return undefined;
     const id = textOf(header?.id);
     if (header?.type !== "session" || id === undefined) return { inode: ino, offset: 0, parser: undefined };
     const parser = new PiSessionParser({ id, cwd: textOf(header.cwd) ?? "" }, this.wantsScope);
     const { since } = this.options;
-    const offset = since ? reader.skipOld(descriptor, size, (line) => parser.timeOf(line) < since - CALL_MARGIN_MS) : 0;
+    const offset = since ? this.reader.skipOld(descriptor, size, (line) => timeOf(line) < since - CALL_MARGIN_MS) : 0;
     return { inode: ino, offset, parser };
   }
 

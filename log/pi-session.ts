@@ -4,6 +4,7 @@ import { HISTORY_FORMAT_VERSION } from "../conversation-history.ts";
 import { isObject, type JsonObject } from "../lib/json.ts";
 import type { Party } from "../types.ts";
 import {
+  type HistoryParser,
   isContent,
   isSent,
   listOf,
@@ -19,15 +20,6 @@ import type { BodySource, Fact } from "./message-index.ts";
 export const UNKNOWN_SCOPE = Symbol("unknown scope");
 
 export type RecordedScope = string | undefined | typeof UNKNOWN_SCOPE;
-
-/** Reads one history, oldest record first. */
-export interface HistoryParser {
-  /** Every line that `parse` needs holds this text. */
-  readonly marker: string;
-  /** When a record was appended, or NaN. */
-  timeOf(record: JsonObject): number;
-  parse(record: JsonObject, again: RecordSource): Fact[];
-}
 
 const TOOLS: unknown[] = ["parley", "contact_supervisor"];
 
@@ -46,10 +38,6 @@ export class PiSessionParser implements HistoryParser {
     private readonly session: Pick<Party, "id" | "cwd">,
     private readonly wantsScope: (scope: RecordedScope) => boolean,
   ) {}
-
-  timeOf({ timestamp }: JsonObject): number {
-    return Date.parse(textOf(timestamp) ?? "");
-  }
 
   parse(entry: JsonObject, again: RecordSource): Fact[] {
     const calls = callsIn(entry);
@@ -84,6 +72,11 @@ export class PiSessionParser implements HistoryParser {
     this.calls = this.calls.filter((other) => other !== call);
     return call;
   }
+}
+
+/** When Pi appended an entry, or NaN. */
+export function timeOf({ timestamp }: JsonObject): number {
+  return Date.parse(textOf(timestamp) ?? "");
 }
 
 function eventIn({ type, customType, data }: JsonObject): JsonObject | undefined {

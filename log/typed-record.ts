@@ -5,6 +5,7 @@ import { cut } from "../lib/text.ts";
 import type { Message, Party } from "../types.ts";
 
 const MAX_RECORDED = 2000;
+const USER = "your user";
 
 export interface TypedMessage {
   text: string;
@@ -21,7 +22,7 @@ export function typedRecordText({ text, copies, answers, isTyped }: TypedMessage
   const names = copies.map(({ to }) => quoteName(to)).join(", ");
   const ids = copies.map(({ messageId }) => messageId).join(" ");
   const start = text.length > MAX_RECORDED ? `${cut(text, MAX_RECORDED)}…` : text;
-  const author = isTyped ? "your user" : "a /parley command in this session";
+  const author = isTyped ? USER : "a /parley command in this session";
   return `${author} ${action} ${names} directly, in message ${ids}:\n${quoted(start)}`;
 }
 
@@ -30,10 +31,15 @@ export function readTypedRecord({
   kind,
   provenance,
   content,
-}: Message): { text: string; messageIds: string[]; isCut: boolean } | undefined {
+}: Message): { text: string; messageIds: string[]; isCut: boolean; isTyped: boolean } | undefined {
   if (kind !== "notice" || provenance?.type !== "person") return undefined;
   const [heading = "", ...lines] = content.text.split("\n");
   const text = lines.map((line) => line.slice("> ".length)).join("\n");
   const messageIds = /in message ([\w.: -]+):$/.exec(heading)?.[1]?.split(" ") ?? [];
-  return { text, messageIds, isCut: text.length >= MAX_RECORDED && text.endsWith("…") };
+  return {
+    text,
+    messageIds,
+    isCut: text.length >= MAX_RECORDED && text.endsWith("…"),
+    isTyped: heading.startsWith(USER),
+  };
 }

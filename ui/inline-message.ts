@@ -73,7 +73,9 @@ function messageLines(incoming: Incoming, { invitesReply, previewOf }: InlineOpt
   const aside = (text: string | false | undefined, tone: ThemeColor = "muted"): string[] =>
     text ? plain(text, width).map((line) => theme.fg(tone, line)) : [];
   const thread = (relation: string, id: string | undefined): string[] =>
-    id === undefined ? [] : [theme.fg("muted", clip(`↳ ${relation} ${label(previewOf(id) ?? id)}`, width))];
+    id === undefined || (typed && !previewOf(id))
+      ? []
+      : [theme.fg("muted", clip(`↳ ${relation} ${label(previewOf(id) ?? id)}`, width))];
 
   const isParleys = !typed && (kind === "notice" || kind === "expiry");
   // A notice's first line is parley's, and any others quote a message.
@@ -83,7 +85,7 @@ function messageLines(incoming: Incoming, { invitesReply, previewOf }: InlineOpt
     ? [...aside(label(sentence, 1000)), ...folded(unquoted, markdown, BODY_LINES, fold)]
     : bodyLines(incoming, fold, typed?.text);
   return [
-    typed ? typedHeading(incoming, typed.messageIds.length, theme) : mailHeading(incoming, theme),
+    typed ? typedHeading(incoming, typed, theme) : mailHeading(incoming, theme),
     ...thread(kind === "withdrawal" || kind === "expiry" ? "was:" : "re:", replyTo),
     ...thread("replaces:", supersedes),
     ...thread("retry of:", retryOf),
@@ -122,9 +124,14 @@ export function mailHeading(incoming: Incoming, theme: Theme): string {
 }
 
 /** Heads the record of what the person sent from this session. Its `from` is the first recipient. */
-function typedHeading({ from, message }: Incoming, recipients: number, theme: Theme): string {
-  const others = recipients > 1 ? ` and ${counted(recipients - 1, "other")}` : "";
-  return `${theme.fg("accent", message.replyTo ? "you answered" : "you wrote to")} ${theme.bold(partyText(from))}${others}`;
+function typedHeading(
+  { from, message }: Incoming,
+  { messageIds, isTyped }: { messageIds: string[]; isTyped: boolean },
+  theme: Theme,
+): string {
+  const action = !isTyped ? "/parley sent to" : message.replyTo ? "you answered" : "you wrote to";
+  const others = messageIds.length > 1 ? ` and ${counted(messageIds.length - 1, "other")}` : "";
+  return `${theme.fg("accent", action)} ${theme.bold(partyText(from))}${others}`;
 }
 
 function particulars({ from, message }: Incoming): string {

@@ -1,28 +1,44 @@
 /** How the screens describe another participant. */
 import { homedir } from "node:os";
 import { sep } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { remoteLabel } from "../conversation/text/overview-text.ts";
 import type { Party, SessionInfo } from "../types.ts";
 import { clip, dotted, label, widthOf } from "./lines.ts";
 
+const MIN_DIRECTORY = 16;
 const MAX_BRANCH = 28;
 const MAX_NAMED = 3;
 
 /** A session of the roster, or a participant that is known only from its mail. */
 export type Peer = Party & Partial<SessionInfo>;
 
-/** Where a session is and what it runs. If that is too wide, the start of the directory is left out first. */
+/** Where a session is and what it runs. If that is too wide, the start of the directory goes first, then the model. */
 export function factsOf(peer: Peer, width: number): string {
   const { federation, isSubagent, agent = "", model = "", contextPct } = peer;
-  const before = dotted([federation && remoteLabel(federation), isSubagent && "subagent"]);
-  const branch = peer.branch ? ` (${clip(label(peer.branch), MAX_BRANCH)})` : "";
-  const after = dotted([label(agent), label(model), contextPct !== undefined && `${Math.round(contextPct)}% context`]);
-  const room = Math.max(12, width - widthOf(dotted([before, after]) + branch) - 3);
+  const branch = peer.branch ? ` (${shortened(label(peer.branch), MAX_BRANCH)})` : "";
+  const context = contextPct !== undefined && `${Math.round(contextPct)}% context`;
+  const line = (directory: string, withModel: boolean): string =>
+    dotted([
+      federation && remoteLabel(federation),
+      isSubagent && "subagent",
+      directory + branch,
+      label(agent),
+      withModel && label(model),
+      context,
+    ]);
+  const room = Math.max(MIN_DIRECTORY, width - widthOf(line(" ", true)) + 1);
   const parts = directoryOf(peer).split(/(?=[/\\])/);
   let directory = parts.join("");
   for (let from = 1; widthOf(directory) > room && from < parts.length; from++)
     directory = `…${parts.slice(from).join("")}`;
-  return clip(dotted([before, clip(directory, room) + branch, after]), width);
+  directory = shortened(directory, room);
+  return shortened(line(directory, widthOf(line(directory, true)) <= width), width);
+}
+
+/** Without the style reset that `clip` adds, which would end the colour of the line around it. */
+function shortened(text: string, width: number): string {
+  return stripVTControlCharacters(clip(text, width));
 }
 
 export function directoryOf({ cwd, federation }: Party): string {

@@ -1,5 +1,6 @@
 /** Draws one item of the picker. */
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
+import { PERSON } from "../broker/protocol/names.ts";
 import type { OpenQuestion } from "../broker/protocol/types.ts";
 import { questionState } from "../conversation/text/question-state.ts";
 import { duration } from "../lib/text.ts";
@@ -117,6 +118,7 @@ function activityOf({ peer, owed }: Item & { type: "session" }, view: RosterView
   const questions = counted(owed, "question");
   if (waitingOn.some(({ id }) => id === selfId)) return ["warning", dotted(["waiting on you", owed > 1 && questions])];
   if (owed > 0) return ["warning", dotted([`${questions} for you`, status])];
+  if (waitingOn.some(({ id }) => id === PERSON)) return ["warning", "waiting for your answer"];
   if (waitingOn.length > 0)
     return ["accent", `waiting on ${someOf(waitingOn.map(({ id, name }) => sessions?.get(id)?.name ?? name ?? id))}`];
   if (waitingFor) return [waitingFor === "person" ? "warning" : "accent", `waiting for a ${label(waitingFor)}`];

@@ -1,5 +1,6 @@
 /** What became of a message, in words for the person who wrote it. */
 import type { ThemeColor } from "@mariozechner/pi-coding-agent";
+import { nameKey, PERSON } from "../broker/protocol/names.ts";
 import { isAccepted, type Outcome } from "../conversation/intent.ts";
 import { duration } from "../lib/text.ts";
 import { partyText } from "../log/text.ts";
@@ -29,6 +30,11 @@ export function recipientName({ recipient, to }: Pick<Outcome, "recipient" | "to
   return recipient ? partyText(recipient) : label(to);
 }
 
+/** Also true before the receipt has come, when only the address is known. */
+export function isToPerson({ recipient, to = "" }: Partial<Outcome>): boolean {
+  return (recipient?.id ?? nameKey(to)) === PERSON;
+}
+
 export function queuedText({ queuedBecause, recipient }: Partial<Outcome>): string {
   if (recipient?.role === "mailbox") return "reads its mail when it next runs";
   return queuedBecause === "silent" ? "is not responding" : "is offline";
@@ -37,7 +43,7 @@ export function queuedText({ queuedBecause, recipient }: Partial<Outcome>): stri
 /** What a delivered message does to its reader, where that is not the usual. */
 export function effectText(outcome: Partial<Outcome>, urgency: Urgency | undefined): string | undefined {
   const { interrupted, quiet, resting, busy } = outcome;
-  if (interrupted) return "it was interrupted";
+  if (interrupted) return "it goes before its model at once";
   const notes = [
     urgency === "interrupt" && "sent as normal mail, with no interrupt",
     (quiet || resting) && "it starts no turn",
@@ -66,8 +72,10 @@ function receiptLine(outcome: Outcome, urgency: Urgency | undefined): StatusLine
   const name = recipientName(outcome);
   const reason = label(outcome.reason ?? "", 400);
   switch (outcome.delivery) {
-    case "delivered":
-      return ["success", `✓ Delivered to ${name}: ${effectText(outcome, urgency)}.`];
+    case "delivered": {
+      const effect = effectText(outcome, urgency) ?? "";
+      return ["success", `✓ Delivered to ${name}. ${effect.charAt(0).toUpperCase()}${effect.slice(1)}.`];
+    }
     case "queued":
       return ["warning", `○ Queued for ${name}, which ${queuedText(outcome)}. It is kept for 24 hours.`];
     case "failed":

@@ -124,7 +124,7 @@ export class SessionList {
     return [
       ["↑↓", "move"],
       [keyFor("tui.select.confirm"), this.writesToMarked ? `write to ${this.marked.size}` : opens],
-      [keyFor("tui.input.tab"), "mark"],
+      ...(item?.type === "session" ? [[keyFor("tui.input.tab"), "mark"] satisfies Hint] : []),
       [KEYS.everyone, "everyone"],
     ];
   }

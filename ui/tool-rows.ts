@@ -20,7 +20,7 @@ import {
   plain,
   view,
 } from "./lines.ts";
-import { effectText, queuedText, receiptLines, recipientName, type StatusLine } from "./receipts.ts";
+import { effectText, isToPerson, queuedText, receiptLines, recipientName, type StatusLine } from "./receipts.ts";
 
 const CALL_LINES = 3;
 const RESULT_LINES = 5;
@@ -154,7 +154,7 @@ function statusLines(details: Details, isError: boolean, urgency: Urgency | unde
   if (isError) return undefined;
   if (answer) return notice;
   const later = details.nonBlocking && "the answer will come as a message";
-  if (details.recipient?.role === "person" && (delivery === "delivered" || delivery === "queued"))
+  if (isToPerson(details) && (delivery === "delivered" || delivery === "queued"))
     return [["success", dotted(["✓ left for you (alt+m)", later])]];
   if (delivery === "delivered")
     return [["success", dotted(["✓ delivered", effectText(details, urgency), later])], ...notice];
@@ -166,7 +166,7 @@ function statusLines(details: Details, isError: boolean, urgency: Urgency | unde
 
 function waitingLines(asks: OpenAsk[]): StatusLine[] {
   return asks.map((ask): StatusLine => {
-    if (ask.recipient?.role === "person") return ["warning", "… waiting for your answer (alt+m)"];
+    if (isToPerson(ask)) return ["warning", "… waiting for your answer (alt+m)"];
     const from = asks.length > 1 ? recipientName(ask) : "an answer";
     return [
       isStalled(ask) || ask.state === "queued" ? "warning" : "muted",

@@ -19,6 +19,8 @@ export class Addressee {
   recipients: Peer[] | "everyone" = [];
   /** The last message, if nobody knows whether it arrived. */
   private uncertain: string | undefined;
+  /** False once the broker has forgotten `personMail`. A note then starts a new thread. */
+  private hasThread = true;
   /** The process that the person chose, by session ID. A note goes to no other. */
   private readonly endpoints = new Map<string, string | undefined>();
 
@@ -48,6 +50,7 @@ export class Addressee {
     const [first] = outcomes;
     if (first && this.recipients.length === 1 && first.delivery !== "failed")
       this.uncertain = isAccepted(first) ? undefined : first.messageId;
+    if (!answering && first?.code === "E_REPLY_TARGET") this.hasThread = false;
     // The refusal tells the person that sending again reaches the new process.
     if (outcomes.some(({ code }) => code === "E_TARGET_REBOUND")) this.endpoints.clear();
     return named(outcomes, this.recipients === "everyone" ? [] : this.recipients);
@@ -58,6 +61,7 @@ export class Addressee {
     // It stays an answer when the question has closed, so that the broker refuses a second answer.
     if (answering && this.personMail) return { kind: "answer", to: {}, replyTo: answering.message.id };
     if (answering) return parts.replyTo({ replyTo: answering.message.id });
+    if (this.personMail && this.hasThread) return { kind: "note", to: {}, replyTo: this.personMail.message.id };
     if (recipients === "everyone") return { kind: "note", to: recipients, within: onlyHere ? parts.cwd : undefined };
     const targets = recipients.map(({ id }) => ({ id, endpoint: this.endpoints.get(id) }));
     return { kind: "note", to: targets.length === 1 && targets[0] ? targets[0] : targets };

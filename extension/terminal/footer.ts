@@ -7,7 +7,7 @@ import { Alarm } from "../../lib/clock.ts";
 import { duration } from "../../lib/text.ts";
 import { partyText } from "../../log/text.ts";
 import { counted, dotted, label } from "../../ui/lines.ts";
-import { recipientName } from "../../ui/receipts.ts";
+import { isToPerson, recipientName } from "../../ui/receipts.ts";
 import { countOf, type PersonQueue } from "./person-queue.ts";
 
 /** Changes are shown after this delay, so that what passes at once never flickers in the footer. */
@@ -70,7 +70,7 @@ export function footerText(source: FooterSource, hasConnected: boolean, attentio
     .filter(({ delivery }) => delivery)
     .sort((a, b) => Number(isStalled(b)) - Number(isStalled(a)));
   const askText = (ask: OpenAsk): string =>
-    ask.recipient?.role === "person"
+    isToPerson(ask)
       ? `asked you${age(ask.sentAt)}`
       : `asked ${recipientName(ask)}${age(ask.sentAt)}: ${label(questionState(ask))}`;
   const held = inbox.waiting.filter(({ local }) => !local).length;

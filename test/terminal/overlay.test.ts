@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Gate, hold, needsProgram, parley, useSandbox } from "../support/index.ts";
+import { after, Gate, hold, needsProgram, parley, until, useSandbox } from "../support/index.ts";
 
 needsProgram("tmux");
 
@@ -18,6 +18,7 @@ test("a person finds a session, writes to it, answers it, and watches the agents
 
   planner.press("M-m");
   await planner.shows(/you are planner.*Start pi in another terminal/s);
+  sandbox.config({});
   const [builder] = await sandbox.online("builder");
   await planner.shows(/→ builder .*idle/);
   planner.type("zzz");
@@ -34,27 +35,36 @@ test("a person finds a session, writes to it, answers it, and watches the agents
   await planner.hides("Note to builder");
   await planner.shows("you wrote to builder");
 
-  const asking = builder.call({ action: "ask", to: "planner", message: "Which **port**?" });
+  await until(() => builder.model.requests.length > 0);
+  await builder.idle();
+  await builder.call({ action: "ask", to: "planner", message: "Which **port**?" });
   await planner.shows(/question from builder\s+Which port\?\s+The agent can reply.*parley: .*1 open question/s);
   planner.press("M-m");
-  await planner.shows("waiting on you");
+  await planner.shows(/→ builder asked planner +stalled.*mail may not wake it.*1 question for you/s);
   planner.press("Enter");
   await planner.shows("Answer to builder");
   planner.submit("8443");
-  expect((await asking).text).toMatch(/answer \S+ from your user, typed in the composer of "planner".*\n> 8443/);
+  expect((await builder.received("8443")).content).toMatch(
+    /answer \S+ from your user, typed in the composer of "planner".*\n> 8443/,
+  );
   await planner.shows("✓ Delivered");
   planner.press("Escape");
   await planner.hides(/✓ Delivered|open question|The agent can reply/);
   expect(planner.model.requests).toEqual([]);
 
+  const gate = new Gate();
+  await until(() => builder.model.requests.at(-1)?.text.includes("> 8443"));
+  await builder.idle();
+  builder.model.script(after(gate, parley({ action: "reply", message: "Yes." })));
   planner.model.script(parley({ action: "ask", to: "builder", message: "Ready?" }), "Merging.");
   planner.submit("Check with builder");
-  await planner.shows(/waiting for an answer: /);
+  await planner.shows("waiting for an answer: shown");
   expect(planner.model.requests[0].text).toMatch(/your user answered question \S+ from "builder".*\n> 8443/);
-  await builder.call({ action: "reply", message: "Yes." });
+  gate.open();
   await planner.shows(/parley ask planner → builder\s+Ready\?\s+✓ answer from builder\s+Yes\..*Merging/s);
 
   const message = `\x1b[2J\t漢字 https://example.com/${"a".repeat(200)}\n${"filler\n".repeat(10)}the end`;
+  await builder.idle();
   await builder.call({ action: "send", to: "planner", message });
   expect(await planner.shows("to expand")).toContain("\\u001b[2J");
   planner.resize(31);

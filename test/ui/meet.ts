@@ -13,5 +13,10 @@ export async function meet(...others: (string | PeerOptions)[]) {
   };
   person.open();
   await press();
-  return { world, planner, peers, person, press };
+  const reopen = () => {
+    person.overlay.dispose();
+    person.open();
+    return press();
+  };
+  return { world, planner, peers, person, press, reopen };
 }
