@@ -1,5 +1,4 @@
 import { appendFileSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { systemClock } from "../../lib/clock.ts";
 import { randomId } from "../../lib/ids.ts";
 import { errorText } from "../../lib/text.ts";
@@ -10,6 +9,7 @@ import { Wire } from "../protocol/wire.ts";
 import { DeletionWatch } from "./deletion-watch.ts";
 import { GuardedDisk } from "./guarded-disk.ts";
 import { Listener, transportFor } from "./listener.ts";
+import { loadLinks } from "./load-links.ts";
 import type { RuntimePaths } from "./paths.ts";
 import { RuntimeClaim } from "./runtime-claim.ts";
 import { readBuild } from "./source-snapshot.ts";
@@ -78,8 +78,7 @@ function loadFederation(broker: Broker): Federation {
   }
   // With a cold cache, tsx's compiler writes to standard error. Nobody reads that any more, so the write fails.
   process.stderr.on("error", () => {});
-  // It uses `require`, because a dynamic import would bypass tsx's require hook.
-  const { Links }: typeof import("../links/links.ts") = createRequire(import.meta.url)("../links/links.ts");
+  const { Links } = loadLinks();
   return new Links(broker);
 }
 

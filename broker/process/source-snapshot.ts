@@ -9,11 +9,17 @@ export interface Build {
   sourceSnapshot: string;
 }
 
+/** Where the build puts the broker that it makes from the sources as they are now. */
+export function brokerBundlePath(): string {
+  return join(PACKAGE_DIR, "dist", `broker-${readBuild().sourceSnapshot}.cjs`);
+}
+
 export function readBuild(): Build {
   const brokerFiles = ["broker", "lib"].flatMap((dir) =>
     readdirSync(join(PACKAGE_DIR, dir), { recursive: true, encoding: "utf8" })
       .filter((name) => /\.(ts|cjs)$/.test(name))
-      .map((name) => join(dir, name)),
+      // The hash must be the same on every system, since the bundle is built on one and run on another.
+      .map((name) => `${dir}/${name.replaceAll("\\", "/")}`),
   );
   const hash = createHash("sha256");
   for (const file of ["package.json", "types.ts", ...brokerFiles.sort()]) {

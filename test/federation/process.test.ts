@@ -12,11 +12,15 @@ import { useSandbox } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { sides } from "./hosts.ts";
 
-const SPY = `process.on("message", () => process.send(Object.keys(require.cache).filter((file) => /broker.links./.test(file))));`;
+// It runs the sources, since a bundle has no separate files to look for.
+const SPY = `const load = require("node:module").createRequire(${JSON.stringify(import.meta.url)});
+  load("tsx/cjs");
+  load("../../broker/broker.ts");
+  process.on("message", () => process.send(Object.keys(require.cache).filter((file) => /broker.links./.test(file))));`;
 
 async function startBroker(sandbox: Sandbox, extraEnv = {}) {
-  const { command, args, env } = brokerCommandLine(loadConfig(sandbox.env), false);
-  const child = spawn(command, ["--require", sandbox.write("spy.cjs", SPY), ...args], {
+  const { command, env } = brokerCommandLine(loadConfig(sandbox.env), false);
+  const child = spawn(command, [sandbox.write("spy.cjs", SPY)], {
     cwd: sandbox.dir(join("agent", "parley")),
     env: { ...sandbox.env, ...env, ...extraEnv },
     stdio: ["ignore", "pipe", "pipe", "ipc"],
