@@ -125,15 +125,16 @@ export class Asks {
     const { history, inbox, waits, clock, loopGuard } = this.parts;
     const { messageId, state, cause, final } = update;
     const id = stallId(ask, final ? "closed" : state);
+    const notice = stallNotice(id, ask, update, clock.now());
     if (waiter?.patient && state === "unanswered") return;
     if (waiter) {
       const notes = waiter.patient ? [] : this.leadingNotes(ask.recipient?.id);
       for (const note of notes) inbox.claim(note);
+      loopGuard.promptedBy([...notes, notice]);
       history.note({ type: "told", noticeId: id });
       const end = state === "away" ? "away" : "stalled";
       waits.end(messageId, { end, state, cause, final, notes });
-    } else if (!history.wasTold(id))
-      inbox.post(stallNotice(id, ask, update, clock.now()), { wake: !loopGuard.isSpent });
+    } else if (!history.wasTold(id)) inbox.post(notice, { wake: !loopGuard.isSpent });
     if (!final) return;
     this.progress.delete(messageId);
     history.note({ type: "closed", messageId });

@@ -1,5 +1,4 @@
 import { ParleyClient } from "../broker/client.ts";
-import { quoteName } from "../broker/protocol/names.ts";
 import type { Dial, Identity, OverviewRow } from "../broker/protocol/types.ts";
 import type { Config } from "../config.ts";
 import { ConversationHistory } from "../conversation-history.ts";
@@ -12,12 +11,13 @@ import { Asks } from "./asks.ts";
 import { ContextBudget } from "./context-budget.ts";
 import { deliver } from "./deliver.ts";
 import type { Batch, Host } from "./host.ts";
-import { type Held, Inbox } from "./inbox.ts";
+import { Inbox } from "./inbox.ts";
 import type { Intent, Outcome, Report } from "./intent.ts";
 import { LoopGuard } from "./loop-guard.ts";
 import { OwedQuestions } from "./owed-questions.ts";
 import { PresencePublisher } from "./presence.ts";
 import { Presenter } from "./presenter.ts";
+import { type PassedOn, type ReceptionParts, receive } from "./reception.ts";
 import { type CancelReport, SentMail } from "./sent-mail.ts";
 import { Waits } from "./waits.ts";
 import { WakePolicy } from "./wake-policy.ts";
@@ -27,8 +27,7 @@ import { Watches } from "./watches.ts";
 export interface Handover {
   id: string;
   owed: Incoming[];
-  /** Its unread mail, by ID. */
-  unread: Map<string, Pick<Held, "incoming" | "wakesLeft">>;
+  unread: PassedOn;
 }
 
 export interface ConversationOptions {
@@ -67,7 +66,6 @@ export class Conversation {
   private readonly presenter: Presenter;
   private readonly lifetime = new AbortController();
   private readonly warned = new Set<string>();
-  private readonly passedOn: Handover["unread"];
   private readonly inherited: Incoming[];
   /** No other process writes this history, so a send in it that has no receipt was interrupted. */
   private readonly ownsHistory: boolean;
@@ -125,10 +123,9 @@ export class Conversation {
       isActive: () => this.presenter.isActive,
       paused: () => [...loopGuard.paused.values()],
     });
-    this.passedOn = new Map(predecessor?.unread);
     this.inherited = predecessor?.owed ?? [];
     this.ownsHistory = identity.role === "session" && !identity.guest;
-    this.listen();
+    this.listen({ ...shared, asks: this.asks, passedOn: new Map(predecessor?.unread) });
   }
 
   /** Aborted by `close`. */
@@ -245,9 +242,13 @@ export class Conversation {
     return this.client.close({ returning });
   }
 
-  private listen(): void {
+  private listen(reception: ReceptionParts): void {
     const { client, inbox } = this;
-    client.onMail.listen((incoming) => this.guard(() => this.receive(incoming)));
+    client.onMail.listen((incoming) => {
+      this.guard(() => receive(reception, incoming));
+      // An earlier process may have stored it, and never started the run that it called for.
+      if (inbox.get(incoming.message.id)?.stage === "stored") this.presenter.mailArrived();
+    });
     client.onAskUpdate.listen((update) => {
       this.guard(() => this.asks.update(update));
       // Whether this participant is still waiting decides what its own askers are told.
@@ -260,36 +261,6 @@ export class Conversation {
       this.presenter.mailArrived();
       this.guard(() => this.onChange.emit());
     });
-  }
-
-  private receive(incoming: Incoming): void {
-    const { client, host, inbox, loopGuard, wakePolicy } = this;
-    const { id, kind } = incoming.message;
-    const refusal = wakePolicy.refusal(incoming);
-    const mayInterrupt = host.interrupt !== undefined && wakePolicy.interrupts(incoming, this.clock.now());
-    const stage = refusal === "loop_paused" ? "resting" : refusal || host.state().cannotWake ? "quiet" : "received";
-    client.acknowledge(mayInterrupt ? "interrupted" : stage, id);
-
-    // The broker only knows that the previous session was offered this. It is known here to be unread.
-    const passedOn = this.passedOn.get(id);
-    if (passedOn) incoming.possibleRepeat = passedOn.incoming.possibleRepeat;
-    const isNew = inbox.receive(incoming);
-    const held = inbox.get(id);
-    // Mail that the person stopped with Esc stays quiet after a restart too.
-    const wasStopped = held?.stage === "stored" && host.state().lastResponse?.end === "aborted";
-    if (held && (passedOn?.wakesLeft === 0 || wasStopped)) inbox.hush([held]);
-    else if (held && isNew) held.interrupts = mayInterrupt;
-    this.passedOn.delete(id);
-    if (held?.stage === "stored") this.presenter.mailArrived();
-    if (!isNew || this.asks.claim(incoming)) return;
-
-    if (refusal === "loop_paused" && !loopGuard.paused.has(incoming.from.id)) {
-      loopGuard.paused.set(incoming.from.id, incoming.from);
-      const what = kind === "ask" ? "questions" : "notes";
-      const text = `Messages from ${quoteName(incoming.from)} have gone round with no work in between, so its ${what} no longer start a turn. They are still shown. Type anything to resume.`;
-      host.notify?.(text, "info");
-    }
-    inbox.onArrival.emit(incoming);
   }
 
   private followHost(): void {

@@ -26,7 +26,7 @@ export class LoopGuard {
     return kind === "ask" && this.isOver(askHops, ASK_HOPS_PER_ROUND);
   }
 
-  /** True once this participant has gone on after being told that its question was stopped. Notices then wake it no more. */
+  /** True once this participant has kept asking past the limit. A stall then ends its turn, and starts no other. */
   get isSpent(): boolean {
     return this.isOver((this.next.askHops ?? 0) - NOTE_HOPS_PER_ROUND, ASK_HOPS_PER_ROUND);
   }

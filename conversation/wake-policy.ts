@@ -18,7 +18,8 @@ export class WakePolicy {
     const ours = replyTo === undefined ? undefined : this.history.sent(replyTo);
     // The end of our own question was asked for, whatever the policy or its sender's urgency.
     if ((kind === "answer" || kind === "expiry") && ours?.kind === "ask") return ours.cancelled ? "no_wake" : undefined;
-    if (urgency === "quiet") return "no_wake";
+    const withdrawn = kind === "withdrawal" ? this.history.tracker.get(replyTo ?? "")?.message : undefined;
+    if ((withdrawn?.urgency ?? urgency) === "quiet") return "no_wake";
     if (this.loopGuard.stops(incoming)) return "loop_paused";
     const allowed = this.inboundTrigger === "always" || (this.inboundTrigger === "replies" && ours !== undefined);
     return allowed ? undefined : "no_wake";

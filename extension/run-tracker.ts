@@ -53,6 +53,7 @@ export class RunTracker {
       this.endRun();
     }
     if (!isAtRest || now < this.holdUntil) return "busy";
+    this.tools.clear();
     if (this.isOwnWake) this.setWaking(false);
     return isBeingWoken(this.ctx) ? "busy" : "idle";
   }

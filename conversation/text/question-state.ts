@@ -5,7 +5,7 @@ import type { AskState, StopCause } from "../../types.ts";
 
 const MAX_NAMES = 3;
 
-const STATE_WORDS: Record<AskState | "waiting" | "sending", string> = {
+const STATE_WORDS: Record<AskState | "sending", string> = {
   sending: "not yet confirmed",
   queued: "queued, not yet received",
   received: "received, not yet shown",
@@ -19,7 +19,7 @@ const STATE_WORDS: Record<AskState | "waiting" | "sending", string> = {
   closed: "closed",
 };
 
-const CAUSE_WORDS: Record<StopCause, string> = {
+const CAUSE_WORDS: Record<StopCause | "unresponsive", string> = {
   ignored: "it was reminded, and stopped without answering",
   sent_note: "it sent a note rather than an answer, and stopped",
   provider_error: "its model provider failed",
@@ -31,6 +31,7 @@ const CAUSE_WORDS: Record<StopCause, string> = {
   context_full: "its context is too full to take the question",
   new_session: "its person began a new session or a fork, where the question waits for the next turn",
   blocked_on_asker: "it is blocked on the asker in a subagent tool, and reads no mail until that returns",
+  unresponsive: "its process is suspended or does not respond",
   quit: "it was closed",
   killed: "it was killed or lost its connection",
   replaced: "it was replaced by another session",

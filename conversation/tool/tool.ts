@@ -28,7 +28,7 @@ export interface CallOptions {
 
 export interface ToolResult extends Result {
   mail: Incoming[];
-  /** The model said that it is done, and has nothing left to read. */
+  /** The model said that it is done and has nothing left to read, or it is asking in a loop. */
   endsTurn: boolean;
 }
 
@@ -51,7 +51,7 @@ export class ParleyTool {
   /** `args` have been through `withoutPadding`. Never rejects. */
   async call(args: ToolArguments, options: CallOptions = {}): Promise<ToolResult> {
     const { conversation } = this;
-    const { host, inbox } = conversation;
+    const { host, inbox, loopGuard } = conversation;
     const request = profileRequest(args);
     const changesSelf = request !== undefined || args.action === "rename" || args.action === "advertise";
     let refused: string[] = [];
@@ -79,7 +79,12 @@ export class ParleyTool {
     const text = lines.filter(Boolean).join("\n");
     conversation.guard(() => conversation.onChange.emit());
     const hasUnread = inbox.waiting.some(({ message }) => message.urgency !== "quiet");
-    const endsTurn = Boolean(args.done && host.canEndTurn && result.isRoutine && refused.length === 0 && !hasUnread);
+    const isDone = args.done === true && result.isRoutine === true && refused.length === 0 && !hasUnread;
+    const isLooping =
+      args.action === "ask" && loopGuard.isSpent && !result.details.answer && !result.details.answeredCount;
+    const endsTurn = host.canEndTurn === true && (isDone || isLooping);
+    if (endsTurn && isLooping)
+      host.notify?.("This session has kept asking with no work in between, so its turn was ended.", "warning");
     return { text, details: { ...result.details, selfProfile }, mail, endsTurn };
   }
 

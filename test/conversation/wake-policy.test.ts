@@ -115,3 +115,26 @@ test.each([
   b.show();
   expect([interrupted, b.host.interrupts, b.texts.at(-1)]).toEqual([interrupts, Number(interrupts), "stop"]);
 });
+
+test("a model that asks again after every stall, in one run, has its turn ended", async () => {
+  const world = new World();
+  const [a, b] = await world.joinAll({ name: "a", config: { courtesyLimit: 1 } }, { name: "b", rests: true });
+  let asked = 0;
+  for (let endsTurn = false; !endsTurn && asked < 100; asked++) {
+    const asking = a.beginCall({ action: "ask", to: "b", message: "why?" });
+    await world.pass(20);
+    b.endRun("failed");
+    ({ endsTurn } = await world.finish(asking));
+  }
+  expect([asked, a.host.notices]).toEqual([27, [expect.stringContaining("its turn was ended")]]);
+});
+
+test("taking back quiet mail wakes nobody", async () => {
+  const world = new World();
+  const [a, b] = await world.joinAll("a", { name: "b", rests: true });
+  const { messageId } = await a.send("b", "for your information", { urgency: "quiet" });
+  await world.pass(20);
+  await a.call({ action: "cancel", messageId });
+  await world.pass(20);
+  expect(b.host.batches.map(({ how }) => how)).toEqual(["quiet", "quiet"]);
+});
