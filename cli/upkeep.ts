@@ -1,3 +1,4 @@
+import { agentFindings } from "../agents/checks.ts";
 import { brokerHealth, restartBroker, stopBroker } from "../broker/client/admin.ts";
 import { PlatformError } from "../broker/process/platform.ts";
 import { readBuild } from "../broker/process/source-snapshot.ts";
@@ -9,7 +10,8 @@ import type { Call } from "./call.ts";
 import { EXIT, Failure, usageError } from "./exit.ts";
 
 export async function doctor(call: Call): Promise<number> {
-  const findings = await diagnose(call.config);
+  // Only the command checks the other coding agents, so that Pi loads none of their code.
+  const findings = (await Promise.all([diagnose(call.config), agentFindings(call.config.paths)])).flat();
   await call.print(findings, findingsText(findings));
   return findings.some(({ level }) => level === "problem") ? EXIT.failed : EXIT.ok;
 }
