@@ -8,7 +8,10 @@ import { DEFAULT_HOST, everyMinorRelease, findHost, HOSTS } from "../support/hos
 const NEWEST_HOST = Object.keys(HOSTS).at(-1);
 const PACKAGED = ["--config", "vitest.packaged.config.ts", "test/hosts/"];
 /** The tests of what differs between releases: waking, steering, compaction, abort, /tree and the system prompt. */
-const RELEASE_DIFFERENCES = ["test/pi/arrival.test.ts"];
+const RELEASE_DIFFERENCES = [
+  ...["arrival", "reading", "teamwork"].map((name) => `test/pi/${name}.test.ts`),
+  "--testNamePattern=wake|woken|next request|any event|failed run|compaction|abort|tree|an interrupt stops|done",
+];
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { sweep: { type: "boolean" } } });
 

@@ -122,7 +122,10 @@ export class Referee {
   /** Whether a text is that of a question with no accepted answer. The broker keeps a preview of those. */
   mayBeOpen(text: string): boolean {
     return [...this.fates.values()].some(
-      (fate) => fate.text === text && fate.intent.kind === "ask" && !this.#isAnswered(fate.id),
+      (fate) =>
+        fate.text === text &&
+        fate.intent.kind === "ask" &&
+        this.#answersTo(fate.id).every(({ cancelTried }) => cancelTried),
     );
   }
 
@@ -152,10 +155,9 @@ export class Referee {
       this.stage.violated("lost", `${id} was accepted, and was never read`);
   }
 
-  #isAnswered(questionId: string): boolean {
-    return [...this.fates.values()].some(
-      ({ intent, accepted, cancelTried }) =>
-        intent.kind === "answer" && intent.replyTo === questionId && accepted && !cancelTried,
+  #answersTo(questionId: string): Fate[] {
+    return [...this.fates.values()].filter(
+      ({ intent, accepted }) => intent.kind === "answer" && intent.replyTo === questionId && accepted,
     );
   }
 
@@ -164,8 +166,8 @@ export class Referee {
     if (fate.withdrawn) return false;
     // A one-time script's question is withdrawn when the script ends, and after that nothing can be reported to it.
     if (fate.sender.role === "transient" && (fate.old || fate.intent.kind === "ask")) return true;
-    // Its person can answer a question that the model has not read.
-    if (fate.old && this.#isAnswered(fate.id)) return true;
+    // An answered question expires with no notice. Its person may have answered, or a history that was lost.
+    if (fate.old && this.#answersTo(fate.id).length > 0) return true;
     const replaces = (later: Fate): boolean =>
       later.intent.supersedes === fate.id && (!later.refused || this.#mayHaveBeenRemoved(later));
     return fate.cancelTried || [...this.fates.values()].some(replaces);
