@@ -1,8 +1,9 @@
-import { constants } from "node:os";
+import { fstatSync, readSync, statSync } from "node:fs";
+import { constants, devNull } from "node:os";
 import type { Config } from "../config.ts";
 import { escaped, inert } from "../lib/text.ts";
-import type { Options } from "./commands.ts";
 import { EXIT, Failure } from "./exit.ts";
+import type { Options } from "./options.ts";
 
 /** What JSON leaves as it is, and a terminal would act on. */
 const UNESCAPED_BY_JSON = /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
@@ -11,6 +12,7 @@ const UNESCAPED_BY_JSON = /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 export class Call {
   /** The exit code that stands for the signal which interrupted it, if one has. */
   interruptedBy: number | undefined;
+  private hasOutput: boolean | undefined;
   private interruption: AbortController | undefined;
 
   constructor(
@@ -38,6 +40,28 @@ export class Call {
     return write(`${this.options.json ? jsonLine(json) : inert(text).replace(/\n$/, "")}\n`);
   }
 
+  /** Reports on each recipient, going on after a failure. Resolves with the exit code of the first failure. */
+  async reportEach<T>(items: T[], report: (item: T, index: number) => Promise<void>): Promise<number> {
+    let exit: number | undefined;
+    for (const [index, item] of items.entries()) {
+      try {
+        await report(item, index);
+      } catch (error) {
+        const code = await reportFailure(error, this.options.json);
+        exit ??= this.interruptedBy ?? code;
+      }
+    }
+    return exit ?? EXIT.ok;
+  }
+
+  /** As `print`, for mail that is given up once it is printed. */
+  async printMail(json: unknown, text: string): Promise<void> {
+    this.hasOutput ??= !isOutputClosed();
+    if (!this.hasOutput)
+      throw new Failure(EXIT.failed, "E_OUTPUT", "Standard output is closed, so the mail was not taken.");
+    await this.print(json, text);
+  }
+
   /** Throws unless the configuration lets this process use parley. */
   checkEnabled(): void {
     const { enabled, problems, warnings, paths } = this.config;
@@ -49,7 +73,27 @@ export class Call {
   }
 }
 
-export function jsonLine(value: unknown): string {
+/** Resolves with the exit code. */
+export async function reportFailure(error: unknown, json: boolean | undefined): Promise<number> {
+  const { exit, code, message, details } = Failure.of(error);
+  if (exit !== EXIT.closedPipe) remark(message);
+  if (json) await write(`${jsonLine({ ...details, error: true, code, reason: message })}\n`).catch(() => {});
+  return exit;
+}
+
+/** Node replaces a closed descriptor with /dev/null, open for reading too. A shell's `>/dev/null` is only for writing. */
+function isOutputClosed(): boolean {
+  if (process.platform === "win32") return false;
+  const output = fstatSync(1);
+  if (!output.isCharacterDevice() || output.rdev !== statSync(devNull).rdev) return false;
+  try {
+    return readSync(1, Buffer.alloc(1)) === 0;
+  } catch {
+    return false;
+  }
+}
+
+function jsonLine(value: unknown): string {
   return JSON.stringify(value).replace(UNESCAPED_BY_JSON, escaped);
 }
 

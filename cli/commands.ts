@@ -1,39 +1,9 @@
-/** Every command and option, stated once: parsing and help both come from here. */
-import { parseArgs } from "node:util";
+/** Every command, stated once: parsing and help both come from here. */
 import type { Call } from "./call.ts";
 import { usageError } from "./exit.ts";
+import { type OPTIONS, type Options, parse } from "./options.ts";
 
-export const OPTIONS = {
-  as: { type: "string", value: "NAME", about: "use this name, and the mailbox that it keeps between calls" },
-  attach: { type: "string", multiple: true, value: "FILE", about: "add a snapshot of a text file (repeatable)" },
-  "reply-to": { type: "string", value: "ID", about: "the message to reply to" },
-  wait: { type: "boolean", about: "wait until there is mail" },
-  "no-wait": { type: "boolean", about: "with --as: return at once, and get the answer from inbox" },
-  timeout: { type: "string", value: "TIME", about: "stop waiting after this long: 90, 90s, 5m or 1h" },
-  limit: { type: "string", value: "N", about: "take at most this many messages, and leave the rest" },
-  once: { type: "boolean", about: "print the view once" },
-  since: { type: "string", value: "TIME", about: "only messages this recent: 30m, 2h, 1d, or a date" },
-  with: { type: "string", value: "NAME", about: "only messages to or from this name or ID" },
-  grep: { type: "string", value: "TEXT", about: "only messages that hold this text, in any case" },
-  follow: { type: "boolean", about: "keep printing new messages" },
-  "unknown-scope": { type: "boolean", about: "also show messages stored by parley 0.1, which record no scope" },
-  scope: {
-    type: "string",
-    multiple: true,
-    value: "HERE[=THERE]",
-    about: "link these scopes (repeatable); an empty side means unscoped",
-  },
-  label: { type: "string", value: "NAME", about: "what the other machine calls this one (default: its host name)" },
-  "ssh-config": { type: "string", value: "FILE", about: "use this file in place of ~/.ssh/config" },
-  "remote-command": { type: "string", value: "FILE", about: "where pi-parley is on the other machine" },
-  "remote-path": { type: "string", value: "DIRS", about: "put first on the other machine's PATH, to find Node" },
-  "remote-agent-dir": { type: "string", value: "DIR", about: "Pi's agent directory on the other machine" },
-  json: { type: "boolean", about: "print JSON, one value a line" },
-  help: { type: "boolean", short: "h", about: "show this help" },
-  version: { type: "boolean", about: "print the version" },
-} as const;
-
-export type Options = ReturnType<typeof parse>["values"];
+export type { Options };
 
 export interface Command {
   /** Each is `<required>` or `[optional]`. */
@@ -56,17 +26,35 @@ export const COMMANDS: Record<string, Command> = {
   },
   send: {
     operands: ["<to>", "[message]"],
-    options: ["as", "attach"],
+    options: ["as", "also", "attach", "quiet", "interrupt"],
     about: "Send a message, from standard input if none is given",
-    examples: ['pi-parley send planner "The build is green."', "git log -3 | pi-parley send planner --attach test.log"],
+    examples: [
+      'pi-parley send planner "The build is green."',
+      "git log -3 | pi-parley send planner --attach test.log",
+      'pi-parley send planner "main has moved" --also builder --quiet',
+    ],
     run: async (call) => (await import("./send.ts")).send(call),
   },
   ask: {
     operands: ["<to>", "[message]"],
-    options: ["as", "attach", "timeout", "no-wait"],
+    options: ["as", "also", "attach", "timeout", "no-wait", "quiet", "interrupt"],
     about: "Ask a question, and print only its answer",
-    examples: ['port=$(pi-parley ask builder "Which port?" --timeout 2m)'],
-    run: async (call) => (await import("./send.ts")).ask(call),
+    examples: ['port=$(pi-parley ask builder "Which port?" --timeout 2m)', 'pi-parley ask user "Deploy now?"'],
+    run: async (call) => (await import("./ask.ts")).ask(call),
+  },
+  broadcast: {
+    operands: ["[message]"],
+    options: ["as", "cwd", "attach", "quiet", "interrupt"],
+    about: "Send a message to every session on this machine",
+    examples: ['pi-parley broadcast "main has moved" --cwd . --quiet'],
+    run: async (call) => (await import("./send.ts")).broadcast(call),
+  },
+  wait: {
+    operands: ["[session]"],
+    options: ["as", "question", "timeout"],
+    about: "Wait until a session is idle or gone, or for an answer",
+    examples: ["pi-parley wait builder --timeout 30m", "pi-parley wait --as ci --question ID"],
+    run: async (call) => (await import("./ask.ts")).wait(call),
   },
   inbox: {
     operands: [],
@@ -77,15 +65,43 @@ export const COMMANDS: Record<string, Command> = {
   },
   reply: {
     operands: ["[message]"],
-    options: ["as", "reply-to", "attach"],
+    options: ["as", "reply-to", "attach", "quiet", "interrupt"],
     about: "Answer a message that inbox has shown",
-    examples: ['pi-parley reply --as ci "All tests pass."', "make check | pi-parley reply --as ci --reply-to $id"],
+    examples: ['pi-parley reply --as ci "All tests pass."', "make check | pi-parley reply --as ci --reply-to ID"],
     run: async (call) => (await import("./send.ts")).reply(call),
+  },
+  cancel: {
+    operands: ["<id>"],
+    options: ["as"],
+    about: "Withdraw a message that was sent under a name",
+    examples: ["pi-parley cancel ID --as ci"],
+    run: async (call) => (await import("./send.ts")).cancel(call),
+  },
+  forget: {
+    operands: [],
+    options: ["as"],
+    about: "Remove a mailbox and its history",
+    examples: ["pi-parley forget --as ci"],
+    run: async (call) => (await import("./inbox.ts")).forget(call),
+  },
+  pending: {
+    operands: [],
+    options: [],
+    about: "List every open question",
+    examples: ["pi-parley pending"],
+    run: async (call) => (await import("./overview.ts")).pending(call),
+  },
+  answer: {
+    operands: [],
+    options: [],
+    about: "Answer the questions that wait for you, at a terminal",
+    examples: ["pi-parley answer"],
+    run: async (call) => (await import("./answer.ts")).answer(call),
   },
   watch: {
     operands: [],
     options: ["once"],
-    about: "Show who waits on whom, and whose mail is queued, as it changes",
+    about: "Show what needs you and who waits on whom, as it changes",
     examples: ["pi-parley watch"],
     run: async (call) => (await import("./overview.ts")).watch(call),
   },
@@ -120,10 +136,6 @@ export const COMMANDS: Record<string, Command> = {
   bridge: { operands: [], options: [], run: async (call) => (await import("./link/bridge.ts")).bridge(call) },
 };
 
-function parse(args: string[]) {
-  return parseArgs({ args, options: OPTIONS, allowPositionals: true });
-}
-
 /** With no `name`, help or the version is wanted. Throws a usage error. */
 export function parseCommandLine(args: string[]): { name?: string; options: Options; operands: string[] } {
   let parsed: ReturnType<typeof parse>;
@@ -154,12 +166,4 @@ export function parseCommandLine(args: string[]): { name?: string; options: Opti
 
 export function synopsis(name: string): string {
   return [name, ...(COMMANDS[name] as Command).operands].join(" ");
-}
-
-export function timeoutMs({ timeout }: Options): number | undefined {
-  if (timeout === undefined) return undefined;
-  const [, amount, unit = "s"] = /^(\d*\.?\d+) ?([smh])?$/.exec(timeout.trim().toLowerCase()) ?? [];
-  const ms = Math.ceil(Number(amount) * 1000 * 60 ** "smh".indexOf(unit));
-  if (ms > 0 && ms <= 24 * 3_600_000) return ms;
-  throw usageError(`--timeout takes a time such as 90, 90s, 5m or 1h, above 0 and at most 24h, not "${timeout}".`);
 }

@@ -1,4 +1,5 @@
-import { COMMANDS, type Command, OPTIONS, synopsis } from "./commands.ts";
+import { COMMANDS, type Command, synopsis } from "./commands.ts";
+import { OPTIONS } from "./options.ts";
 import { table } from "./table.ts";
 
 const EXIT_CODES = `Exit codes:
@@ -17,21 +18,22 @@ function overview(): string[] {
     "Usage: pi-parley <command> [options]",
     "Talk to Pi sessions from a shell, see what is stuck, and link machines.",
     section("Commands", table(rows)),
-    'Every command takes --json. "pi-parley <command> --help" lists its other options.',
+    'Every command but answer takes --json. "pi-parley <command> --help" lists its other options.',
     section("Examples", examples),
   ];
 }
 
 function about(name: string): string[] {
   const { about = "Run by pi-parley link on the other machine", options, examples = [] } = COMMANDS[name] as Command;
-  const rows = [...options, "json" as const].map((key) => {
+  const keys = name === "answer" ? options : [...options, "json" as const];
+  const rows = keys.map((key) => {
     const option = OPTIONS[key];
     return [`--${key}${"value" in option ? ` ${option.value}` : ""}`, option.about];
   });
   return [
     `Usage: pi-parley ${synopsis(name)} [options]`,
     `${about}.`,
-    section("Options", table(rows)),
+    ...(rows.length > 0 ? [section("Options", table(rows))] : []),
     section("Examples", examples),
   ];
 }

@@ -1,4 +1,5 @@
 import { envelope } from "../conversation/text/envelope.ts";
+import { oneLine } from "../lib/text.ts";
 import type { Incoming } from "../types.ts";
 
 /** A message as `--json` gives it. */
@@ -11,7 +12,10 @@ export function mailText(incoming: Incoming): string {
   return envelope(incoming, { now: Date.now(), replyHint: false });
 }
 
-/** One word of a POSIX shell command. */
-export function shellWord(text: string): string {
-  return /^[\w.:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+/** The text with no frame, and then its attachments. */
+export function bareText({ message: { content } }: Incoming): string {
+  const attached = (content.attachments ?? []).map(
+    ({ type, name, content }) => `[attached ${type} ${JSON.stringify(oneLine(name, 200))}]\n${content}`,
+  );
+  return [content.text, ...attached].join("\n");
 }

@@ -1,9 +1,9 @@
 /** The `pi-parley` command. */
 import { checkNode } from "../broker/process/platform.ts";
 import { loadConfig } from "../config.ts";
-import { Call, jsonLine, remark, write } from "./call.ts";
+import { Call, reportFailure, write } from "./call.ts";
 import { COMMANDS, type Command, parseCommandLine } from "./commands.ts";
-import { EXIT, Failure } from "./exit.ts";
+import { EXIT } from "./exit.ts";
 
 async function main(args: string[]): Promise<number> {
   let call: Call | undefined;
@@ -19,15 +19,12 @@ async function main(args: string[]): Promise<number> {
     } else await write(`${(await import("./help.ts")).helpText(name)}\n`);
     return options.help || options.version ? EXIT.ok : EXIT.usage;
   } catch (error) {
-    const { exit, code, message, details } = Failure.of(error);
-    if (exit !== EXIT.closedPipe) remark(message);
-    if (call ? call.options.json : args.includes("--json"))
-      await write(`${jsonLine({ ...details, error: true, code, reason: message })}\n`).catch(() => {});
+    const exit = await reportFailure(error, call ? call.options.json : args.includes("--json"));
     return call?.interruptedBy ?? exit;
   }
 }
 
-// Each write to standard output hears of its own failure, and there is nobody to tell of one on standard error.
+// Each write to standard output handles its own failure. A failure of standard error cannot be reported.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 const exitCode = await main(process.argv.slice(2));
 process.stderr.write("", () => process.exit(exitCode));

@@ -1,52 +1,129 @@
-/** The roster as a person reads it. Every field is a session's own word, so each is kept to its line. */
-
-import type { OverviewRow } from "../broker/protocol/types.ts";
+/** The roster and the open questions, as a person reads them. Every field is a session's own word, so each is kept to its line. */
+import type { Attention, OpenQuestion, OverviewRow } from "../broker/protocol/types.ts";
+import { quoted } from "../conversation/text/peer-text.ts";
+import { isStalled, questionState } from "../conversation/text/question-state.ts";
 import { duration, oneLine } from "../lib/text.ts";
-import { table } from "./table.ts";
+import { partyText } from "../log/text.ts";
+import { table, wrap } from "./table.ts";
 
 const MAX_STATUS = 40;
 
-export function sessionLines(rows: OverviewRow[]): string[] {
-  const hasFocus = rows.some(({ description }) => description);
-  const cells = rows.map((row) => [
-    nameOf(row),
-    oneLine(row.shortId ?? row.id),
-    statusOf(row),
-    oneLine(row.federation ? `${row.federation.originLabel ?? "remote"}:${row.cwd}` : row.cwd, 200),
-    oneLine(row.description ?? ""),
-  ]);
-  return table([["NAME", "ID", "STATUS", "DIRECTORY", hasFocus ? "FOCUS" : ""], ...cells]);
+/** Everything that `watch` shows. */
+export interface Overview {
+  rows: OverviewRow[];
+  questions: OpenQuestion[];
+  attention: Attention;
 }
 
-/** What is stuck comes first, longest first, so that a short window still shows it. */
-export function watchLines(rows: OverviewRow[], now: number): string[] {
-  const byId = new Map(rows.map((row) => [row.id, row]));
-  const waits = rows
-    .flatMap((asker) => (asker.waitingOn ?? []).map((wait) => ({ asker, ...wait })))
-    .sort((a, b) => a.since - b.since)
-    .map(({ asker, id, since }) => {
-      const asked = byId.get(id);
-      return [nameOf(asker), asked ? nameOf(asked) : oneLine(id), duration(now - since), asked ? statusOf(asked) : ""];
-    });
-  const queues = rows
-    .flatMap((row) => (row.mail ? { row, ...row.mail } : []))
-    .sort((a, b) => a.oldestAt - b.oldestAt)
-    .map(({ row, count, oldestAt }) => [nameOf(row), `${count}`, duration(now - oldestAt), statusOf(row)]);
-  const sessions = rows.filter(({ role }) => role !== "transient");
+/** `columns` is the terminal's width, if there is one. */
+export interface Screen {
+  now: number;
+  columns?: number;
+}
+
+/** A column that would be empty is left out. */
+export function sessionLines(rows: OverviewRow[]): string[] {
+  const columns: Record<string, (row: OverviewRow) => string | undefined> = {
+    NAME: ({ name, id }) => name ?? id,
+    ID: ({ shortId, id }) => shortId ?? id,
+    STATUS: statusOf,
+    AGENT: ({ agent }) => agent,
+    DIRECTORY: ({ federation, cwd }) => (federation ? `${federation.originLabel ?? "remote"}:${cwd}` : cwd),
+    BRANCH: ({ branch }) => branch,
+    FOCUS: ({ description }) => description,
+  };
+  const used = Object.entries(columns).filter(([, cell]) => rows.some(cell));
+  const cells = rows.map((row) => used.map(([, cell]) => oneLine(cell(row) ?? "", 200)));
+  return table([used.map(([heading]) => heading), ...cells]);
+}
+
+/** What needs the person comes first, and then what is stuck, so that a short window still shows it. */
+export function watchLines(overview: Overview, screen: Screen): string[] {
+  const section = (headings: string[], cells: string[][], otherwise: string): string[] =>
+    cells.length > 0 ? table([headings, ...cells], screen.columns) : [otherwise];
+  const sessions = overview.rows.filter(({ role }) => role === "session" || role === "mailbox");
   return [
-    ...(waits.length > 0 ? table([["WAITING", "ON", "FOR", "WHICH IS"], ...waits]) : ["Nobody is waiting."]),
+    ...needsYouLines(overview.attention, screen),
+    ...section(["WAITING", "ON", "FOR", "STATE"], waitCells(overview, screen.now), "Nobody is waiting."),
     "",
-    ...(queues.length > 0 ? table([["MAIL FOR", "COUNT", "OLDEST", "WHICH IS"], ...queues]) : ["No mail is queued."]),
+    ...section(["MAIL FOR", "COUNT", "OLDEST", "WHICH IS"], queueCells(sessions, screen.now), "No mail is queued."),
     "",
     ...(sessions.length > 0 ? sessionLines(sessions) : ["No session is connected."]),
   ];
 }
 
-function nameOf({ name, id }: OverviewRow): string {
-  return oneLine(name ?? id);
+export function pendingLines(questions: OpenQuestion[], { now, columns }: Screen): string[] {
+  return questions.flatMap((question) => {
+    const { from, to, askedAt, messageId, preview } = question;
+    const heading = `${partyText(from)} → ${partyText(to)}  ${duration(now - askedAt)} ago  ${oneLine(messageId)}`;
+    return [
+      ...wrap(heading, columns, "  "),
+      ...wrap(`  ${stateOf(question)}`, columns, "  "),
+      ...(preview ? wrap(`  ${quoted(oneLine(preview))}`, columns, "  > ") : []),
+    ];
+  });
 }
 
-function statusOf({ role, online, status }: OverviewRow): string {
+function needsYouLines({ mail, stalled, paused, dialogs }: Attention, { now, columns }: Screen): string[] {
+  const cells = [
+    ...mail.map(({ from, kind, at }) => [
+      partyText(from),
+      duration(now - at),
+      `${kind === "ask" ? "asks you a question" : "left you a note"}: run pi-parley answer`,
+    ]),
+    ...dialogs.map(({ session, since }) => [partyText(session), duration(now - since), "has a dialog open"]),
+    ...stalled.map((question) => [
+      partyText(question.to),
+      duration(now - question.askedAt),
+      `has not answered ${partyText(question.from)}: ${questionState(question)}`,
+    ]),
+    ...paused.map(({ session, peers }) => [
+      partyText(session),
+      "",
+      `is paused in a loop with ${oneLine(peers.join(", "), 200)}: type anything there to resume`,
+    ]),
+  ];
+  return cells.length > 0 ? [...table([["NEEDS YOU", "FOR", "BECAUSE IT"], ...cells], columns), ""] : [];
+}
+
+/** Each open question, and each wait for a session to be idle. The oldest come first. */
+function waitCells({ rows, questions }: Overview, now: number): string[][] {
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  const withStatus = (state: string, id: string): string => {
+    const row = byId.get(id);
+    return row ? `${state}; ${statusOf(row)}` : state;
+  };
+  const asks = questions.map((question) => {
+    const { from, to, askedAt: since } = question;
+    const isExplained = isStalled(question) || question.waitingFor !== undefined;
+    return { from, to, since, state: isExplained ? stateOf(question) : withStatus(stateOf(question), to.id) };
+  });
+  const blocked = new Set(questions.filter(({ blocking }) => blocking).map(({ from, to }) => `${from.id} ${to.id}`));
+  const watches = rows.flatMap((from) =>
+    (from.waitingOn ?? [])
+      .filter((to) => !blocked.has(`${from.id} ${to.id}`))
+      .map((to) => ({ from, to, since: to.since, state: withStatus("until it is idle", to.id) })),
+  );
+  return [...asks, ...watches]
+    .sort((a, b) => a.since - b.since)
+    .map(({ from, to, since, state }) => [partyText(from), partyText(to), duration(now - since), state]);
+}
+
+function queueCells(rows: OverviewRow[], now: number): string[][] {
+  return rows
+    .flatMap((row) => (row.mail ? { row, ...row.mail } : []))
+    .sort((a, b) => a.oldestAt - b.oldestAt)
+    .map(({ row, count, oldestAt }) => [partyText(row), `${count}`, duration(now - oldestAt), statusOf(row)]);
+}
+
+function stateOf(question: OpenQuestion): string {
+  const state = question.to.role === "person" ? "waiting for you" : questionState(question);
+  return question.blocking ? state : `${state} (not blocking)`;
+}
+
+function statusOf({ role, online, status, waitingFor, wakeable }: OverviewRow): string {
   if (role === "mailbox") return online ? "mailbox, in use" : "mailbox";
-  return online ? oneLine(status ?? "online", MAX_STATUS) : "offline";
+  if (!online) return "offline";
+  if (waitingFor) return waitingFor === "person" ? "waiting for a person" : "waiting on a subagent";
+  return oneLine(status ?? "online", MAX_STATUS) + (wakeable === false ? ", cannot be woken" : "");
 }

@@ -28,11 +28,25 @@ test("a backlog of more than one flight comes whole and in order", async () => {
   expect(await shell.lines("inbox --as ci")).toEqual([]);
 });
 
-test("a session and a mailbox of one name and directory never get each other's mail", async () => {
+test("a script cannot take a session's name, or its mail", async () => {
   const shell = await useShell();
   await (await shell.session("planner")).close();
   await shell.json("send planner private");
-  expect(await shell.lines("inbox --as planner")).toEqual([]);
+  for (const args of [
+    "inbox --as Planner",
+    "inbox --as planner --wait",
+    "send planner hi --as planner",
+    "inbox --as user",
+  ])
+    expect(await shell.run(args), args).toMatchObject({
+      code: 2,
+      stdout: "",
+      stderr: expect.stringContaining("cannot use it"),
+    });
+  expect(await shell.json("send planner again")).toMatchObject({
+    delivery: "queued",
+    recipient: { id: "id-of-planner" },
+  });
 });
 
 test("mail that could not be written stays, and cannot be replied to", async () => {

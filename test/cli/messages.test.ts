@@ -23,6 +23,14 @@ describe("arguments", () => {
       [["ask", "a", "b", "--no-wait"], "needs --as"],
       [["inbox"], "needs --as"],
       [["inbox", "--as", "a", "--limit", "0"], "--limit"],
+      [["send", "a", "b", "--quiet", "--interrupt"], "contradict"],
+      [["send", "a", "b", "--also", " "], "recipient is blank"],
+      [["broadcast", "b", "--cwd", ""], "needs a directory"],
+      [["cancel", "x"], "needs --as"],
+      [["forget"], "needs --as"],
+      [["wait"], "either a session"],
+      [["wait", "a", "--question", "x"], "either a session"],
+      [["wait", "--question", "x"], "needs --as"],
       [["broker", "kill"], "status, stop or restart"],
     ];
     for (const [args, cause] of mistakes) {
@@ -105,11 +113,13 @@ describe("send", () => {
     const refusals: [string, Buffer | undefined, RegExp][] = [
       ["--attach missing.txt", undefined, /"missing.txt".*no such file/],
       ["--attach .", undefined, /is a directory/],
-      ["--attach /dev/zero", undefined, /1 MiB/],
+      ["--attach big", undefined, /1 MiB/],
       ["-", Buffer.from("café", "latin1"), /another encoding/],
       ["-", Buffer.from("a\0b"), /binary/],
       ["-", Buffer.alloc(2 ** 20 + 1, "x"), /1 MiB/],
     ];
+    shell.sandbox.write("work/big", "x".repeat(2 ** 20 + 1));
+    if (existsSync("/dev/zero")) refusals.push(["--attach /dev/zero", undefined, /1 MiB/]);
     for (const [args, input, cause] of refusals)
       expect(await shell.run(`send ci ${args}`, { input })).toMatchObject({
         code: 2,
