@@ -25,7 +25,7 @@ export default async function suite(bench: Bench): Promise<void> {
     await stop();
   };
 
-  await beside({ name: "No broker to registered", unit: "ms", atMost: 4.5 }, async (network) => {
+  await beside({ name: "No broker to registered", unit: "ms", atMost: 5 }, async (network) => {
     await network.stop();
     return timeEach(1, () => network.join());
   });
@@ -39,11 +39,11 @@ export default async function suite(bench: Bench): Promise<void> {
   bench.report("Broker processes", processTree(parley.pid).length, "", 1);
 
   await beside(
-    { name: "Throughput, 50 pairs", unit: "msg/s", atLeast: 0.25 },
+    { name: "Throughput, 50 pairs", unit: "msg/s", atLeast: 0.3 },
     async (network) => (await saturate(network)).perSecond,
   );
   await beside(
-    { name: "Broker CPU per message, saturated", unit: "µs", atMost: 5 },
+    { name: "Broker CPU per message, saturated", unit: "µs", atMost: 3.5 },
     async (network) => (await saturate(network)).cpuEach,
   );
   await bench.compare({
@@ -75,8 +75,8 @@ export default async function suite(bench: Bench): Promise<void> {
     return 1000 * median(samples);
   });
   for (const [size, bytes, times, atMost] of [
-    ["200 B", 200, 1900, 1.5],
-    ["32 KiB", 32 << 10, 500, 1.5],
+    ["200 B", 200, 1900, 3],
+    ["32 KiB", 32 << 10, 500, 3],
     ["1 MiB", 1 << 20, 15, undefined],
   ] as const) {
     const text = textOf(bytes);

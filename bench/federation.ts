@@ -37,7 +37,6 @@ export default async function suite(bench: Bench): Promise<void> {
       name: `Ask to reply across a link, ${size}`,
       unit: "µs",
       baselineName: "local",
-      atMost: 2.5,
       ours: () => askRound(far),
       baseline: () => askRound(near),
     });

@@ -4,6 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { findBroker } from "../broker/client/dial.ts";
 import { encodeFrames } from "../broker/protocol/framing.ts";
+import type { Attention } from "../broker/protocol/types.ts";
 import { randomId } from "../lib/ids.ts";
 import { type Bench, textOf, timeEach } from "./support/bench.ts";
 import { Parley } from "./support/parley.ts";
@@ -14,7 +15,7 @@ const SMALL = textOf(200);
 export default async function suite(bench: Bench): Promise<void> {
   const parley = new Parley(await bench.sandbox());
   bench.defer(() => parley.stop());
-  for (const part of [fragments, broadcast, fullMailboxes, million]) {
+  for (const part of [fragments, broadcast, teamwork, fullMailboxes, million]) {
     if (bench.wants(part.name)) await part(bench, parley);
     await parley.stop();
   }
@@ -41,10 +42,10 @@ async function fragments(bench: Bench, parley: Parley): Promise<void> {
     const message = { id: randomId(), timestamp: 1, kind: "note", content: { text } };
     const frame = encodeFrames([JSON.stringify({ type: "send", target: { to: reader.name }, message })]);
     const size = Math.ceil(frame.length / pieces);
-    const verdict = once(socket, "data");
+    const receipt = once(socket, "data");
     for (let at = 0; at < frame.length; at += size)
       await new Promise((written) => socket.write(frame.subarray(at, at + size), written));
-    if (!String(await verdict).includes('"delivered"')) throw new Error(String(await verdict));
+    if (!String(await receipt).includes('"delivered"')) throw new Error(String(await receipt));
   };
   for (const [size, bytes, pieces] of [
     ["200 B", 200, 16],
@@ -77,6 +78,43 @@ async function broadcast(bench: Bench, parley: Parley): Promise<void> {
     ours: toAll(1000),
     baseline: toAll(100),
   });
+}
+
+/** Every session watches the person's queue, as each terminal's footer does. */
+async function teamwork(bench: Bench, parley: Parley): Promise<void> {
+  const measure = async (sessions: number): Promise<Record<string, number>> => {
+    const members = await parley.joinMany(sessions);
+    const [first, second] = members;
+    const { client } = first.conversation;
+    let heard: (attention: Attention) => void = () => {};
+    for (const { conversation } of members) conversation.client.watchAttention(() => {});
+    members.at(-1)?.conversation.client.watchAttention((attention) => heard(attention));
+    second.answers = false;
+    for (const asker of members.slice(2, 10)) void asker.ask(second.name, SMALL);
+    const times = {
+      "Note a changed file": await timeEach(300, (n) =>
+        client.request("touched", { repo: "/r", path: `${n % 20}.ts` }),
+      ),
+      "List the open questions": await timeEach(300, () => client.request("questions", {})),
+      "Watch a session that has gone": await timeEach(300, async () => {
+        client.post({ type: "watch", watchId: "w", id: "nobody", blocking: true });
+        await client.request("owed", {});
+      }),
+      "Ask to reply": await timeEach(300, () => first.ask(members[9].name, SMALL)),
+      "Note to the person until every screen has it": await timeEach(9, async (n) => {
+        const shown = new Promise<void>((resolve) => {
+          heard = ({ mail }) => mail.length > n && resolve();
+        });
+        await Promise.all([first.send("user", SMALL), shown]);
+      }),
+    };
+    await parley.stop();
+    return times;
+  };
+  await measure(10);
+  const [many, few] = [await measure(1000), await measure(10)];
+  for (const name in many)
+    bench.print({ name: `${name}, 1,000 sessions`, unit: "ms", baselineName: "10 sessions" }, many[name], few[name]);
 }
 
 async function fullMailboxes(bench: Bench, parley: Parley): Promise<void> {

@@ -98,8 +98,12 @@ export class ParleyClient {
     });
   }
 
-  awaitsVerdict(messageId: string): boolean {
+  awaitsReceipt(messageId: string): boolean {
     return this.pending.has(messageId);
+  }
+
+  awaitsVerdict(messageId: string): boolean {
+    return this.awaitsReceipt(messageId);
   }
 
   /** Rejects with a ParleyError. Every request may safely be repeated, and is after a reconnect. */

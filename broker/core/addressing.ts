@@ -63,7 +63,7 @@ export class Addressing {
         const member = registry.get(id);
         return member && canSee(sender, member) ? [member] : [];
       },
-      withName: (key) => [...registry.named(key)].filter((member) => fits(sender, member, target)),
+      withName: (name) => [...registry.named(name)].filter((member) => fits(sender, member, target)),
       withIdPrefix: (prefix) => registry.withPrefix(prefix).filter((member) => fits(sender, member, target)),
     });
     const [first] = matches;

@@ -100,7 +100,7 @@ export class Admission {
 
     if (this.addressing.isByName(target, recipient)) record.byName = true;
     // The person's answer releases the question, so it must never be taken back unseen.
-    if (isPersonsReply(messages, message)) record.offered = true;
+    if (message.kind === "answer" && isPersonsReply(messages, message)) record.offered = true;
     const isContact = !message.broadcast && !sender.remote;
     if (isContact) compactions.annotate(record, sender, recipient);
     let stored: StoredMessage;

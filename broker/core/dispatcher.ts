@@ -157,7 +157,7 @@ export class Dispatcher {
     }
     if (reception) receipt[reception] = true;
     // Work that began after the message was accepted is probably work on the message.
-    if (!record.end && member?.activity && !member.isIdle && member.activitySince < record.acceptedAt)
+    if (!record.end && member && member.activitySince < record.acceptedAt && member.activity && !member.isIdle)
       receipt.busy = { activity: member.activity, forMs: Math.max(0, this.env.clock.now() - member.activitySince) };
     if (record.peerCompaction) receipt.peerCompaction = this.compactions.describe(record.peerCompaction);
     return receipt;

@@ -27,7 +27,9 @@ export function joinMode(registry: Registry, { identity, presence, rejoining }: 
   if (!member || !(member.online || member.expected)) return "take";
   const held = member.record.identity;
   if (held.endpointEpoch === identity.endpointEpoch) return "take";
-  if (identity.guest) return "guest";
+  // A run that reloads, or follows another such run that has left, must not become the guest of its own past.
+  const followsGuest = held.guest && (!member.online || held.pid === identity.pid);
+  if (identity.guest && !followsGuest) return "guest";
   if (held.guest) return "take";
   // An older runtime must not take the ID back, whether it was displaced, frozen, or overtaken while it registered.
   const isOlder = held.startedAt > identity.startedAt || (rejoining && held.startedAt === identity.startedAt);

@@ -147,7 +147,9 @@ export class Member {
 
   /** Its status without the configured suffix: "idle", "thinking", "tool:bash" and so on. */
   get activity(): string | undefined {
-    return (this.remote?.info ?? this.presence)?.status?.split(" · ", 1)[0];
+    const status = (this.remote?.info ?? this.presence)?.status;
+    const suffixAt = status?.indexOf(" · ") ?? -1;
+    return suffixAt < 0 ? status : status?.slice(0, suffixAt);
   }
 
   get isIdle(): boolean {
@@ -213,7 +215,7 @@ export class Member {
     };
   }
 
-  private claimantOf(questionId: string | undefined): MemberConnection | undefined {
+  claimantOf(questionId: string | undefined): MemberConnection | undefined {
     return this.connections.findLast((connection) => connection.hasClaimed(questionId));
   }
 }

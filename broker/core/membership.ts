@@ -21,6 +21,8 @@ const MISSING_MS = 8000;
 
 const CAUSES: Record<Departure, LeaveCause> = { quit: "quit", returning: "replaced", dropped: "killed" };
 
+const REDIAL = new ParleyError("E_NOT_CONNECTED", "The session's ID has changed hands. Register again.");
+
 export interface MembershipParts {
   clock: Clock;
   messages: MessageStore;
@@ -170,9 +172,8 @@ export class Membership {
 
   /** Ends the connections that speak for a member. A one-shot run that held the ID dials again, as a guest. */
   private displace(member: Member, isSameRuntime: boolean): void {
-    const redial = new ParleyError("E_NOT_CONNECTED", "The same session registered on another connection.");
     for (const { isGuest, options } of member.connections)
-      if (!isGuest) options.evict(isSameRuntime || options.identity.guest ? redial : replaced(member.id));
+      if (!isGuest) options.evict(isSameRuntime || options.identity.guest ? REDIAL : replaced(member.id));
   }
 
   /** Takes over from the session that this one's terminal has just left. */
@@ -217,6 +218,8 @@ export class Membership {
     this.timers.delete(member);
     questions.reportOwedBy(member);
     roster.changed(member);
+    // The ID is free, so a guest registers again and takes it.
+    if (!member.record.succeededBy) member.connections[0]?.options.evict(REDIAL);
     if (member.rules.keepsMail) return;
     withdrawal.withdrawQuestionsOf(member);
     for (const message of [...member.mailbox.held])

@@ -24,10 +24,16 @@ export function statusOf(messages: MessageStore, question: StoredMessage, observ
 }
 
 /** Why nobody can answer an open question any more, if that is so. */
-export function finalCause({ registry }: MessageStore, { record, absence }: StoredMessage): StopCause | undefined {
+export function finalCause(
+  { registry }: MessageStore,
+  { record, body, absence }: StoredMessage,
+): StopCause | undefined {
   const asked = registry.get(record.to);
   if (!record.remote?.outgoing) {
-    return asked?.state === "gone" && !asked.rules.keepsMail ? causeOfLeaving(asked) : undefined;
+    if (asked?.state !== "gone") return undefined;
+    // An unread question can still pass to a successor, even from a session that cannot be resumed.
+    const isLost = !asked.rules.keepsMail || (asked.record.identity.ephemeral && body === undefined);
+    return isLost ? causeOfLeaving(asked) : undefined;
   }
   // A thread across a link ends with the runtime at either end.
   if (!asked) return absence === "quit" || absence === "replaced" ? absence : undefined;

@@ -119,7 +119,9 @@ export class Questions {
   close(question: StoredMessage, final: QuestionStatus): void {
     const { id, from } = question.record;
     const asker = this.messages.registry.get(from);
-    if (asker?.remote || asker?.connectionFor(id)?.supports(TEAMWORK)) {
+    // Of a mailbox's commands, only the one that waits would pass an update on.
+    const listener = asker?.rules.sharesId ? asker.claimantOf(id) : asker?.connectionFor(id);
+    if (asker && (asker.remote || listener?.supports(TEAMWORK))) {
       this.tell(asker, question, { ...final, final: true });
       this.dispatcher.endOrDefer({ id, as: "expired", final });
     } else this.withdrawal.expire(question, "before its recipient left for good", final);

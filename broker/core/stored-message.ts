@@ -117,7 +117,7 @@ export class StoredMessage {
     /** Its place in the order of acceptance. */
     readonly sequence: number,
   ) {
-    this.bytes = body === undefined ? 0 : Buffer.byteLength(body);
+    this.bytes = place?.bodyBytes ?? 0;
   }
 
   get state(): MessageState {

@@ -51,9 +51,12 @@ export class Withdrawal {
   expireOld(): void {
     const now = this.env.clock.now();
     const old: StoredMessage[] = [];
-    for (const message of this.messages.byId.values())
-      if (message.record.settledAt === undefined && now - message.record.acceptedAt >= LIFETIMES.mailMs)
-        old.push(message);
+    for (const message of this.messages.byId.values()) {
+      const age = now - message.record.acceptedAt;
+      // The rest are younger. A negative age means that the clock has been set back, and says nothing of them.
+      if (age >= 0 && age < LIFETIMES.mailMs) break;
+      if (age > 0 && message.record.settledAt === undefined) old.push(message);
+    }
     for (const message of old) this.expire(message, "within 24 hours");
   }
 

@@ -7,8 +7,8 @@ export const MIN_PREFIX_LENGTH = 8;
 /** The parties that an address could mean, by each of the three ways to look one up. */
 export interface Directory<T> {
   withId(id: string): T[];
-  /** By name or fallback alias. `key` comes from `nameKey`. */
-  withName(key: string): T[];
+  /** By name or fallback alias, compared with `nameKey`. */
+  withName(name: string): T[];
   withIdPrefix(prefix: string): T[];
 }
 
@@ -23,10 +23,10 @@ export interface AddressMatch<T> {
  * characters from the start of a generated ID. The caller decides what to do with several matches.
  */
 export function matchAddress<T extends { id: string }>(address: string, directory: Directory<T>): AddressMatch<T> {
-  const key = nameKey(address);
-  const byId = directory.withId(key === PERSON ? PERSON : address);
-  if (byId.length > 0 || key === PERSON) return { by: "id", matches: byId };
-  const byName = directory.withName(key);
+  const isPerson = address.trim().toLowerCase() === PERSON;
+  const byId = directory.withId(isPerson ? PERSON : address);
+  if (byId.length > 0 || isPerson) return { by: "id", matches: byId };
+  const byName = directory.withName(address);
   const byPrefix =
     address.length < MIN_PREFIX_LENGTH
       ? []
@@ -36,10 +36,10 @@ export function matchAddress<T extends { id: string }>(address: string, director
 
 /** Those of `parties` that an address fits. */
 export function partiesCalled<T extends Pick<Party, "id" | "name">>(address: string, parties: T[]): T[] {
+  const key = nameKey(address);
   return matchAddress<T>(address, {
     withId: (id) => parties.filter((party) => party.id === id),
-    withName: (key) =>
-      parties.filter(({ id, name = "" }) => nameKey(name) === key || nameKey(fallbackAlias(id)) === key),
+    withName: () => parties.filter(({ id, name = "" }) => nameKey(name) === key || nameKey(fallbackAlias(id)) === key),
     withIdPrefix: (prefix) => parties.filter(({ id }) => id.startsWith(prefix)),
   }).matches;
 }

@@ -58,19 +58,19 @@ return function check(value) {
 }
 })();
 const leaf7 = (() => {
+return function check(value) {
+  return (
+    (typeof value === 'boolean')
+  )
+}
+})();
+const leaf8 = (() => {
 const local_0 = /^(?!oqs1\.)[^\x00-\x1f\x7f-\x9f]{1,128}$/;
 return function check(value) {
   return (
     Array.isArray(value) &&
     value.length <= 16 &&
     ((array) => { for(const value of array) if(!(((typeof value === 'string') && local_0.test(value)))) { return false }; return true; })(value)
-  )
-}
-})();
-const leaf8 = (() => {
-return function check(value) {
-  return (
-    (typeof value === 'boolean')
   )
 }
 })();
@@ -240,28 +240,28 @@ return function check(value) {
 export const CHECKS: unknown = new Map([
   ["health", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
   ["stop", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["register", { required: ["protocol","features","identity","presence"], fields: new Map([["protocol", leaf0], ["features", leaf1], ["requires", leaf1], ["scope", leaf2], ["identity", { required: ["id","endpointEpoch","pid","startedAt","role"], fields: new Map([["id", leaf3], ["endpointEpoch", leaf2], ["pid", leaf0], ["startedAt", leaf0], ["role", leaf4], ["consumes", leaf5], ["guest", leaf6], ["succeeds", leaf3], ["piSessionId", leaf2], ["ancestors", leaf7], ["tmuxPane", leaf2], ["isSubagent", leaf8], ["supervisorSessionId", leaf2], ["supervisorName", leaf2]]) }], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf2], ["cwd", leaf9], ["model", leaf2], ["runtimeFallbackAlias", leaf8], ["description", leaf10], ["status", leaf2], ["contextPct", leaf11], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf12], ["agent", leaf2], ["repo", leaf9], ["branch", leaf2], ["waitingFor", leaf13], ["wakeable", leaf14], ["pausedFor", leaf1]]) }], ["rejoining", leaf8], ["unsettled", leaf15]]) }],
-  ["leave", { required: ["returning"], fields: new Map([["returning", leaf8]]) }],
+  ["register", { required: ["protocol","features","identity","presence"], fields: new Map([["protocol", leaf0], ["features", leaf1], ["requires", leaf1], ["scope", leaf2], ["identity", { required: ["id","endpointEpoch","pid","startedAt","role"], fields: new Map([["id", leaf3], ["endpointEpoch", leaf2], ["pid", leaf0], ["startedAt", leaf0], ["role", leaf4], ["consumes", leaf5], ["guest", leaf6], ["succeeds", leaf3], ["ephemeral", leaf7], ["piSessionId", leaf2], ["ancestors", leaf8], ["tmuxPane", leaf2], ["isSubagent", leaf7], ["supervisorSessionId", leaf2], ["supervisorName", leaf2]]) }], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf2], ["cwd", leaf9], ["model", leaf2], ["runtimeFallbackAlias", leaf7], ["description", leaf10], ["status", leaf2], ["contextPct", leaf11], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf12], ["agent", leaf2], ["repo", leaf9], ["branch", leaf2], ["waitingFor", leaf13], ["wakeable", leaf14], ["pausedFor", leaf1]]) }], ["rejoining", leaf7], ["unsettled", leaf15]]) }],
+  ["leave", { required: ["returning"], fields: new Map([["returning", leaf7]]) }],
   ["ping", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["presence", { required: ["presence"], fields: new Map([["requestId", leaf0], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf2], ["cwd", leaf9], ["model", leaf2], ["runtimeFallbackAlias", leaf8], ["description", leaf10], ["status", leaf2], ["contextPct", leaf11], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf12], ["agent", leaf2], ["repo", leaf9], ["branch", leaf2], ["waitingFor", leaf13], ["wakeable", leaf14], ["pausedFor", leaf1]]) }]]) }],
+  ["presence", { required: ["presence"], fields: new Map([["requestId", leaf0], ["presence", { required: ["name","cwd","model"], fields: new Map([["name", leaf2], ["cwd", leaf9], ["model", leaf2], ["runtimeFallbackAlias", leaf7], ["description", leaf10], ["status", leaf2], ["contextPct", leaf11], ["contextTokens", leaf0], ["contextWindow", leaf0], ["extensions", leaf12], ["agent", leaf2], ["repo", leaf9], ["branch", leaf2], ["waitingFor", leaf13], ["wakeable", leaf14], ["pausedFor", leaf1]]) }]]) }],
   ["advertise", { required: ["requestId","name"], fields: new Map([["requestId", leaf0], ["name", leaf2]]) }],
   ["list", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["overview", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["settled", leaf8]]) }],
-  ["subscribe", { required: ["on"], fields: new Map([["on", leaf8]]) }],
+  ["overview", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["settled", leaf7]]) }],
+  ["subscribe", { required: ["on"], fields: new Map([["on", leaf7]]) }],
   ["resolve", { required: ["requestId","targets"], fields: new Map([["requestId", leaf0], ["targets", leaf16]]) }],
-  ["send", { required: ["target","message"], fields: new Map([["target", { required: [], fields: new Map([["to", leaf17], ["cwd", leaf9], ["id", leaf17], ["endpoint", leaf2], ["supervisor", leaf8], ["liveOnly", leaf8]]) }], ["message", { required: ["id","timestamp","kind","content"], fields: new Map([["id", leaf18], ["timestamp", leaf0], ["kind", leaf19], ["content", { required: ["text"], fields: new Map([["text", leaf20], ["attachments", leaf21]]) }], ["replyTo", leaf18], ["supersedes", leaf18], ["retryOf", leaf18], ["replyDeadline", leaf0], ["broadcast", leaf8], ["provenance", leaf22], ["urgency", leaf23], ["hops", leaf0], ["askHops", leaf0]]) }]]) }],
+  ["send", { required: ["target","message"], fields: new Map([["target", { required: [], fields: new Map([["to", leaf17], ["cwd", leaf9], ["id", leaf17], ["endpoint", leaf2], ["supervisor", leaf7], ["liveOnly", leaf7]]) }], ["message", { required: ["id","timestamp","kind","content"], fields: new Map([["id", leaf18], ["timestamp", leaf0], ["kind", leaf19], ["content", { required: ["text"], fields: new Map([["text", leaf20], ["attachments", leaf21]]) }], ["replyTo", leaf18], ["supersedes", leaf18], ["retryOf", leaf18], ["replyDeadline", leaf0], ["broadcast", leaf7], ["provenance", leaf22], ["urgency", leaf23], ["hops", leaf0], ["askHops", leaf0]]) }]]) }],
   ["ack", { required: [], fields: new Map([["resting", leaf15], ["quiet", leaf15], ["interrupted", leaf15], ["received", leaf15], ["shown", leaf15], ["reminded", leaf15], ["unanswered", leaf15], ["released", leaf15], ["noticed", leaf15]]) }],
   ["lookup", { required: ["requestId","messageId","sentAt"], fields: new Map([["requestId", leaf0], ["messageId", leaf18], ["sentAt", leaf0]]) }],
   ["cancel", { required: ["requestId","messageId","sentAt"], fields: new Map([["requestId", leaf0], ["messageId", leaf18], ["sentAt", leaf0]]) }],
-  ["wait", { required: ["messageId","blocking"], fields: new Map([["messageId", leaf18], ["blocking", leaf8]]) }],
-  ["progress", { required: ["messageId","state"], fields: new Map([["messageId", leaf18], ["state", leaf24], ["cause", leaf25], ["waitingFor", leaf26], ["final", leaf8]]) }],
+  ["wait", { required: ["messageId","blocking"], fields: new Map([["messageId", leaf18], ["blocking", leaf7]]) }],
+  ["progress", { required: ["messageId","state"], fields: new Map([["messageId", leaf18], ["state", leaf24], ["cause", leaf25], ["waitingFor", leaf26], ["final", leaf7]]) }],
   ["owed", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
   ["questions", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
   ["forget", { required: ["requestId"], fields: new Map([["requestId", leaf0]]) }],
-  ["watch", { required: ["watchId","id","blocking"], fields: new Map([["watchId", leaf18], ["id", leaf17], ["blocking", leaf8]]) }],
+  ["watch", { required: ["watchId","id","blocking"], fields: new Map([["watchId", leaf18], ["id", leaf17], ["blocking", leaf7]]) }],
   ["unwatch", { required: ["watchId"], fields: new Map([["watchId", leaf18]]) }],
   ["touched", { required: ["requestId","repo","path"], fields: new Map([["requestId", leaf0], ["repo", leaf9], ["path", leaf9]]) }],
-  ["attention", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["subscribe", leaf8]]) }],
+  ["attention", { required: ["requestId"], fields: new Map([["requestId", leaf0], ["subscribe", leaf7]]) }],
   ["person_read", { required: ["requestId","messageId"], fields: new Map([["requestId", leaf0], ["messageId", leaf18]]) }],
   ["person_dismiss", { required: ["requestId","messageId"], fields: new Map([["requestId", leaf0], ["messageId", leaf18]]) }],
   ["compacted", { required: ["requestId","eventId"], fields: new Map([["requestId", leaf0], ["eventId", leaf2]]) }],

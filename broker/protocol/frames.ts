@@ -57,6 +57,8 @@ export const Identity = object({
   guest: optional(Type.Literal(true)),
   /** The ID that this terminal has just left. Its unread mail and the questions that it owes move here, once. */
   succeeds: optional(sessionId),
+  /** The session has no file, so it cannot be resumed. The questions that it has read close when it ends. */
+  ephemeral: flag,
   piSessionId: optional(label),
   /** The IDs whose history this session carries on, after a fork: it may use their threads. */
   ancestors: optional(Type.Array(sessionId, { maxItems: 16 })),

@@ -12,8 +12,7 @@ export type Line<R> = [record: R, body?: string];
 export interface RawLine {
   offset: number;
   json: string;
-  body: string | undefined;
-  bodyBytes: number;
+  body: Buffer | undefined;
   /** Its checksum is right. */
   isSound: boolean;
 }
@@ -27,6 +26,11 @@ export function encodeJson(json: string, body?: string): Buffer {
   const line = Buffer.from(body === undefined ? `00000000 ${json}\n` : `00000000 ${json}\t${body}\n`);
   line.write(checksum(line.subarray(PREFIX_LENGTH, -1)), "latin1");
   return line;
+}
+
+/** The length of the body in a line from `encodeJson`. */
+export function bodyLength(line: Buffer): number {
+  return line.length - line.indexOf(TAB) - 2;
 }
 
 /** The same line as text, for joining many into one write. */
@@ -53,15 +57,8 @@ export function* splitLines(data: Buffer): Generator<RawLine, undefined> {
     const rest = data.subarray(offset + PREFIX_LENGTH, end);
     const isSound = rest.length > 0 && data.toString("latin1", offset, offset + PREFIX_LENGTH) === `${checksum(rest)} `;
     const tab = rest.indexOf(TAB);
-    yield tab < 0
-      ? { offset, isSound, json: rest.toString(), body: undefined, bodyBytes: 0 }
-      : {
-          offset,
-          isSound,
-          json: rest.toString("utf8", 0, tab),
-          body: rest.toString("utf8", tab + 1),
-          bodyBytes: rest.length - tab - 1,
-        };
+    const json = rest.toString("utf8", 0, tab < 0 ? rest.length : tab);
+    yield { offset, isSound, json, body: tab < 0 ? undefined : rest.subarray(tab + 1) };
   }
 }
 

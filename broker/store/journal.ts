@@ -2,7 +2,7 @@ import { parseObject } from "../../lib/json.ts";
 import { errorText } from "../../lib/text.ts";
 import { ParleyError } from "../../types.ts";
 import type { Disk } from "./disk.ts";
-import { checksum, couldBeTorn, encodeJson, lineText, splitLines, wholeLength } from "./journal-lines.ts";
+import { bodyLength, checksum, couldBeTorn, encodeJson, lineText, splitLines, wholeLength } from "./journal-lines.ts";
 
 const FORMAT = "pi-parley-journal";
 const DAMAGED = ".damaged-";
@@ -91,11 +91,7 @@ export class Journal<R> {
     const line = encodeJson(json, body);
     this.append(line);
     const offset = this.size - line.length;
-    this.model.apply(
-      record,
-      body,
-      body === undefined ? undefined : { offset, json, bodyBytes: Buffer.byteLength(body) },
-    );
+    this.model.apply(record, body, body === undefined ? undefined : { offset, json, bodyBytes: bodyLength(line) });
     if (this.size > this.rewriteAt) this.tidy();
   }
 
@@ -141,7 +137,7 @@ export class Journal<R> {
   rewrite(): void {
     this.writing(() => {
       const lines = [...this.model.snapshot()];
-      const moved: [Place, Place][] = [];
+      const moved: [place: Place, offset: number, json: string][] = [];
       let size = 0;
       // Few large chunks, because each one costs a system call.
       function* chunks(header: string): Iterable<Buffer> {
@@ -150,7 +146,7 @@ export class Journal<R> {
         for (const [record, body, place] of lines) {
           const json = JSON.stringify(record);
           const text = lineText(json, body);
-          if (place) moved.push([place, { ...place, offset: size, json }]);
+          if (place) moved.push([place, size, json]);
           size += Buffer.byteLength(text);
           chunk += text;
           if (chunk.length < CHUNK_CHARACTERS) continue;
@@ -161,7 +157,7 @@ export class Journal<R> {
       }
       if (lines.length === 0) this.disk.remove(this.name);
       else this.disk.replace(this.name, chunks(this.header));
-      for (const [place, now] of moved) Object.assign(place, now);
+      for (const [place, offset, json] of moved) Object.assign(place, { offset, json });
       this.size = size;
       this.rewriteAt = SLACK_BYTES + GROWTH * size;
       this.behind = this.raggedEnd = false;
@@ -222,14 +218,15 @@ export class Journal<R> {
     let sound = header !== undefined && tailIsSound;
     for (const line of lines) {
       if (erasures.has(line)) continue;
-      const { offset, json, body, bodyBytes, isSound } = line;
+      const { offset, json, body, isSound } = line;
+      const place = body && { offset, json, bodyBytes: body.length };
       const wasErased = body !== undefined && erased.has(offset);
       const record = isSound ? JSON.parse(json) : wasErased ? parseObject(json) : undefined;
       if (record === undefined) sound = false;
       else if (body === undefined) this.model.apply(record);
-      else if (!wasErased) this.model.apply(record, body, { offset, json, bodyBytes });
+      else if (!wasErased) this.model.apply(record, body.toString(), place);
       // An erasure that was cut short still has a place, so that the model can have it finished.
-      else this.model.apply(record, "", isSound && body.trim() === "" ? undefined : { offset, json, bodyBytes });
+      else this.model.apply(record, "", isSound && body.toString().trim() === "" ? undefined : place);
     }
     for (const [, body = ""] of this.model.snapshot()) this.rewriteAt += GROWTH * (TYPICAL_RECORD_BYTES + body.length);
     return sound;

@@ -144,6 +144,26 @@ describe("one ID in two processes", () => {
     expect(row).toMatchObject({ name: "b", status: "idle", waitingOn: [{ id: a.id, name: "a" }] });
   });
 
+  test("a guest takes the ID once its holder has quit", async () => {
+    const world = new World();
+    const [a, b] = await joinAll(world, "a", "b");
+    const guest = await b.resume({ guest: true });
+    await b.quit();
+    expect(await a.send("b")).toMatchObject({ delivery: "delivered" });
+    expect([guest.client.isGuest, guest.texts]).toEqual([false, ["hello"]]);
+  });
+
+  test("a run with no terminal keeps its ID through a reload, and a second one is its guest", async () => {
+    const world = new World();
+    const first = await join(world, "b", { guest: true });
+    await first.quit({ returning: true });
+    const [reloaded, second] = [await first.resume(), await first.resume({ pid: 2 })];
+    expect([reloaded, second].map(({ client }) => [client.connected, client.isGuest])).toEqual([
+      [true, false],
+      [true, true],
+    ]);
+  });
+
   test("a one-shot run that came first becomes the guest of a terminal, whichever started earlier", async () => {
     const world = new World();
     const a = await join(world, "a");

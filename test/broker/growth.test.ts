@@ -13,7 +13,7 @@ async function withBacklog() {
   for (let n = 0; n < 30; n++) await a.send("away", `${n}é`.padEnd(100_000, "x"));
   const backlogIsWhole = async () => {
     await restartBroker(world);
-    expect(world.broker.board.health().problems).toEqual([]);
+    expect(world.broker.core.health().problems).toEqual([]);
     expect((await away.resume()).texts.map((text) => text.length)).toEqual(Array(30).fill(100_000));
   };
   return { world, a, b, disk: world.broker.disk, backlogIsWhole };
@@ -121,7 +121,7 @@ test("scopes that nobody uses leave memory and the disk, and only their channel 
     world.clock.epoch += DAY_MS;
     await world.pass(SWEEP_MS);
   }
-  expect(world.broker.board.scopes.size).toBe(1);
+  expect(world.broker.core.scopes.size).toBe(1);
   expect(
     world.broker.disk
       .list()
@@ -138,7 +138,7 @@ test("scopes that nobody uses leave memory and the disk, and only their channel 
 test("a bug in a handler is logged with its stack, and reported under its own code", async () => {
   const world = new World();
   const [a] = await joinAll(world, "a", "b");
-  const { roster, messages } = world.broker.board.scope(null);
+  const { roster, messages } = world.broker.core.scope(null);
   const bug = () => {
     throw new TypeError("a bug");
   };

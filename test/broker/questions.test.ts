@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { World } from "../support/memory/world.ts";
-import { join, joinAll, restartBroker } from "./client.ts";
+import { command, join, joinAll, restartBroker } from "./client.ts";
 
 async function asked(options = {}) {
   const world = new World();
@@ -81,6 +81,25 @@ describe("a question that will never be answered", () => {
     await a.quit();
     await b.progress(question, "unanswered", giveUp);
     expect((await a.resume()).mail).toMatchObject([{ message: { kind: "expiry", replyTo: question } }]);
+  });
+
+  test("closes when a session that cannot be resumed ends, unless a successor could still read it", async () => {
+    const world = new World();
+    const [a, b] = [await join(world, "a"), await join(world, "b", { ephemeral: true, acks: ["received"] })];
+    const [read, unread] = [await a.ask("b"), await a.ask("b")];
+    await b.ack("released", read);
+    await b.kill();
+    await world.pass(10_000);
+    expect(a.updates.filter(({ final }) => final)).toMatchObject([{ messageId: read, cause: "killed" }]);
+    expect(await (await join(world, "b", { id: "next" })).request("owed")).toEqual([unread]);
+  });
+
+  test("leaves word in a mailbox whose present command is not waiting for it", async () => {
+    const world = new World();
+    const b = await join(world, "b");
+    const question = await (await command(world, "ci", "nothing")).ask("b", { blocking: false });
+    await b.progress(question, "unanswered", giveUp);
+    expect((await command(world, "ci")).mail).toMatchObject([{ message: { kind: "expiry", replyTo: question } }]);
   });
 
   test("closes when it was put to a one-time command that exits", async () => {

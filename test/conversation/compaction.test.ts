@@ -104,7 +104,7 @@ test("a receiver's baseline is staged until it has the message, and confirmed fr
   const world = new World();
   const [a, b] = await world.joinAll("a", { name: "b", shows: false });
   await contact(a, "b");
-  const watermarks = () => [...world.broker.board.scope(null).compactions.state.watermarks.values()];
+  const watermarks = () => [...world.broker.core.scope(null).compactions.state.watermarks.values()];
   expect(watermarks()).toMatchObject([{ seen: 0 }, { staged: 0 }]);
   b.show();
   b.kill();

@@ -53,7 +53,7 @@ test("a message whose release was lost is offered again, and not shown again", a
   const resumed = await b.resume({ shows: true });
   expect(resumed.pipe.toClient.carried.join()).toContain('"type":"mail"');
   expect(resumed.mail).toHaveLength(1);
-  expect(world.broker.board.scope(null).messages.heldBytes).toBe(0);
+  expect(world.broker.core.scope(null).messages.heldBytes).toBe(0);
 });
 
 test("a send whose verdict dies with the broker is sent again, and delivered once", async () => {

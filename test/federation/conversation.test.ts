@@ -34,7 +34,7 @@ test("a reply names the original by an identity that holds both incarnations of 
   expect(parts).toEqual([
     "install:laptop",
     "laptop",
-    laptop.broker.board.instanceId,
+    laptop.broker.core.instanceId,
     ann.id,
     question.from.endpoint,
     messageId,

@@ -20,7 +20,7 @@ async function uncertain(options?: Parameters<typeof linkedPair>[0]) {
   const forgetThreads = async () => {
     laptop.clock.epoch += 2 * HOUR_MS;
     await laptop.pass(60_000);
-    expect(laptop.broker.board.scope(null).messages.find(message.id)).toBeUndefined();
+    expect(laptop.broker.core.scope(null).messages.find(message.id)).toBeUndefined();
   };
   return { ...pair, message, query, send, lookUp, forgetThreads };
 }
@@ -86,7 +86,7 @@ describe("an unknown outcome stays unknown, and is never sent again", () => {
 
   test("when its ID is used for other text, or its qualified ID in place of its own", async () => {
     const { laptop, ann, bob, message } = await uncertain();
-    const qualified = laptop.broker.board.scope(null).messages.find(message.id)?.record.remote?.id as string;
+    const qualified = laptop.broker.core.scope(null).messages.find(message.id)?.record.remote?.id as string;
     for (const change of [{ content: { text: "other" } }, { id: qualified }]) {
       const verdict = await laptop.finish(ann.client.send({ to: "bob" }, { ...message, ...change }));
       expect(verdict).toMatchObject({ delivery: "unknown", code: "E_MESSAGE_ID_REUSE" });
@@ -174,7 +174,7 @@ test.each(["append", "flush"])("when the journal cannot %s, nothing leaves", asy
   };
   expect(await ann.send("bob", "why?", { kind: "ask" })).toMatchObject({ delivery: "failed", code: "E_STORAGE" });
   expect(relay.frames("peer_send")).toEqual([]);
-  expect(laptop.broker.board.scope(null).messages.openQuestions()).toEqual([]);
+  expect(laptop.broker.core.scope(null).messages.openQuestions()).toEqual([]);
   laptop.broker.disk.mend();
   expect(await ann.send("bob")).toMatchObject({ delivery: "delivered" });
 });
@@ -220,7 +220,7 @@ test.each(["damaged", "unreadable"])("a journal that is %s is not taken for an e
   await bob.publish({ name: "robert" });
   await link(laptop, server);
   expect(await ann.send("robert")).toMatchObject({ delivery: "failed", code: "E_STORAGE" });
-  expect(laptop.broker.board.health().problems).toEqual([expect.stringContaining(DISPATCH_FILE)]);
+  expect(laptop.broker.core.health().problems).toEqual([expect.stringContaining(DISPATCH_FILE)]);
 });
 
 test("a full journal refuses new sends and forgets none, until they are a day old", async () => {

@@ -44,7 +44,7 @@ describe("the origin", () => {
     laptop.broker.kill();
     disk.replace(ORIGIN_FILE, [Buffer.from(String(disk.read(ORIGIN_FILE)).replace("install", "instell"))]);
     expect(await inventory(laptop)).toMatchObject({ type: "error" });
-    expect(laptop.broker.board.health().problems).toEqual([expect.stringContaining(ORIGIN_FILE)]);
+    expect(laptop.broker.core.health().problems).toEqual([expect.stringContaining(ORIGIN_FILE)]);
   });
 
   test("comes with the scopes that have live sessions, at most 64, the busiest first", async () => {
@@ -132,7 +132,7 @@ describe("a link", () => {
       expect(line.isClosed).toBe(true);
     }
     expect(ann.pipe.toClient.carried).toHaveLength(1);
-    expect(laptop.broker.board.health().sessions).toBe(1);
+    expect(laptop.broker.core.health().sessions).toBe(1);
   });
 
   test("cannot be made from a session's connection", async () => {
@@ -219,6 +219,6 @@ test("a broker that was never linked has no federation, and no file of it", asyn
   await ann.send("amy");
   await ann.send("remote:0123456789ab");
   await laptop.finish(ann.client.request("lookup", { messageId: "oqm1.abc", sentAt: 0 }));
-  expect(laptop.broker.board.federation).toBeUndefined();
+  expect(laptop.broker.core.federation).toBeUndefined();
   expect(laptop.broker.disk.list().filter((name) => name.startsWith("federation"))).toEqual([]);
 });

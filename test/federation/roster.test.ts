@@ -27,7 +27,7 @@ test("a remote row has a qualified ID and its origin, and is never trusted", asy
     federation: {
       originId: "install:server",
       originLabel: "SERVER",
-      originEpoch: server.broker.board.instanceId,
+      originEpoch: server.broker.core.instanceId,
       remoteScopeAlias: "server",
       remoteStableSessionId: bob.id,
     },
@@ -100,7 +100,7 @@ test("a lost link takes its own sessions away at once, and nothing is passed on 
   expect(await bob.send(id)).toMatchObject({ delivery: "failed", reason: expect.stringContaining("second hop") });
 
   const sizes: number[] = [];
-  const { roster, registry } = laptop.broker.board.scope(null);
+  const { roster, registry } = laptop.broker.core.scope(null);
   roster.onChange.listen(() => sizes.push(registry.size));
   relay.cut();
   expect(await laptop.pass().then(() => names(laptop, ann))).toEqual(["ann", "cat"]);

@@ -95,7 +95,7 @@ test("a question can be answered, reported on or withdrawn only by its own parti
   await peer.say(delta([row("fay")]), send({ text: "eve's" }));
   void ann.ask("eve");
   await laptop.pass();
-  const ids = [...laptop.broker.board.scope(null).messages.byId.values()].map(({ record }) => record.remote?.id);
+  const ids = [...laptop.broker.core.scope(null).messages.byId.values()].map(({ record }) => record.remote?.id);
   const by = { scope: "rogue", id: "fay" };
   await peer.say(
     send({ ...from({ id: "fay" }), kind: "answer", replyTo: ids[1] }),

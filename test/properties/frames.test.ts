@@ -71,7 +71,7 @@ test("no sequence of frames on one connection harms another", async () => {
       const { mail } = await b.resume({ shows: true });
       const fromA = mail.filter(({ from }) => from.id === a.id).map(({ message }) => message.content.text);
       expect(fromA).toEqual(["before", "after"]);
-      expect([...world.broker.logged, ...world.broker.board.health().problems]).toEqual([]);
+      expect([...world.broker.logged, ...world.broker.core.health().problems]).toEqual([]);
     }),
   );
   expect(mailed).toBeGreaterThan(0);

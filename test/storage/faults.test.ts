@@ -28,7 +28,7 @@ test("a full disk refuses a send and a cancel, and the half-written records spoi
   await a.send("b", "after");
   world.broker.kill();
   expect((await b.resume()).texts).toEqual(["before", "after"]);
-  expect(world.broker.board.health().problems).toEqual([]);
+  expect(world.broker.core.health().problems).toEqual([]);
 });
 
 test("mail that cannot be marked as offered waits, and leaves unaided once there is room", async () => {

@@ -12,7 +12,7 @@ function reopened(): World {
   const world = new World(undefined, "later");
   world.clock.epoch = WRITTEN_AT + 60_000;
   for (const name of readdirSync(FIXTURES)) world.broker.disk.replace(name, [readFileSync(new URL(name, FIXTURES))]);
-  expect(world.broker.board.health().problems).toEqual([]);
+  expect(world.broker.core.health().problems).toEqual([]);
   return world;
 }
 

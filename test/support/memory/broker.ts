@@ -7,27 +7,29 @@ import { Pipe } from "./pipe.ts";
 
 /** The real broker core on a fake clock and disk. Like the real one, it is started by whoever dials it. */
 export class MemoryBroker {
-  readonly disk = new MemoryDisk();
   readonly logged: string[] = [];
   /** Set this to make dialling fail. */
   unreachable: string | undefined;
-  #running: { board: Broker; pipes: Pipe[]; clock: { kill(): void } } | undefined;
+  #running: { core: Broker; pipes: Pipe[]; clock: { kill(): void } } | undefined;
   #ids = 0;
 
-  constructor(readonly clock = new FakeClock()) {}
+  constructor(
+    readonly clock = new FakeClock(),
+    readonly disk = new MemoryDisk(),
+  ) {}
 
   get isRunning(): boolean {
     return this.#running !== undefined;
   }
 
-  get board(): Broker {
-    return this.#start().board;
+  get core(): Broker {
+    return this.#start().core;
   }
 
   connect(): Pipe {
-    const { board, pipes } = this.#start();
+    const { core, pipes } = this.#start();
     const pipe = new Pipe(this.clock);
-    pipe.toBroker.receiver = board.accept(pipe.brokerEnd);
+    pipe.toBroker.receiver = core.accept(pipe.brokerEnd);
     pipes.push(pipe);
     return pipe;
   }
@@ -54,22 +56,22 @@ export class MemoryBroker {
   }
 
   stop(): void {
-    this.#running?.board.close();
+    this.#running?.core.close();
     this.#running = undefined;
   }
 
   #start() {
     if (!this.#running) {
       const clock = this.clock.forProcess();
-      const board = new Broker(
+      const core = new Broker(
         { clock, disk: this.disk, newId: () => `b${++this.#ids}`, log: (text) => this.logged.push(text) },
         {
           about: { pid: 1, version: "0.0.0", sourceSnapshot: "memory" },
           onStop: () => this.stop(),
-          loadFederation: (board) => new Links(board),
+          loadFederation: (core) => new Links(core),
         },
       );
-      this.#running = { board, pipes: [], clock };
+      this.#running = { core, pipes: [], clock };
     }
     return this.#running;
   }
