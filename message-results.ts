@@ -177,7 +177,9 @@ function singleResult(intent: Intent, report: Report, options: ResultOptions): R
   const { outcomes, launch, wait, cancellation } = report;
   const outcome = outcomes[0] as Outcome;
   const accepted = isAccepted(outcome);
-  const result = exchangeResult(outcome, wait, { urgency: intent.urgency, cancellation }, options);
+  // An asker is usually busy waiting for this very answer.
+  const worded = intent.kind === "answer" ? { ...outcome, busy: undefined } : outcome;
+  const result = exchangeResult(worded, wait, { urgency: intent.urgency, cancellation }, options);
   const nonBlocking = intent.kind === "ask" && !wait;
   const lines = [
     launch && launchText(launch),

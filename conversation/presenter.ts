@@ -113,7 +113,7 @@ export class Presenter {
     this.timer.clear();
   }
 
-  private followRun({ phase }: HostState): void {
+  private followRun({ phase, activity }: HostState): void {
     const { inbox, questions, loopGuard } = this.parts;
     if (this.state.name === "interrupting") return;
     if (this.state.name !== "running") questions.runStarted();
@@ -122,7 +122,10 @@ export class Presenter {
     if (phase !== "steerable" || !this.parts.host.present || inbox.at("presented").length > 0) return;
     const waiting = inbox.at("waiting");
     // Notes that cross would keep both runs going for ever, so those past the limit wait for the run's end.
-    if (waiting.every(({ incoming }) => loopGuard.stops(incoming))) return;
+    // Quiet mail joins only after a tool, where another request is certain and it costs none.
+    const isHeldBack = ({ incoming }: Held): boolean =>
+      loopGuard.stops(incoming) || (incoming.message.urgency === "quiet" && !activity?.startsWith("tool:"));
+    if (waiting.every(isHeldBack)) return;
     const batch = this.compose(waiting, "steer");
     if (batch) loopGuard.promptedBy(batch.mail);
     this.present(batch, "steer");

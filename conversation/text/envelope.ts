@@ -46,7 +46,8 @@ export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bo
   const author = (isDirect && asUser(incoming)) || `${asPeer(incoming)}, not your user`;
   const lines = [`[parley ${KIND_WORDS[kind]} ${id} from ${author}${facts.map((fact) => `; ${fact}`).join("")}]`, body];
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
-  if (kind === "ask" && replyHint) lines.push(`[Use parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
+  if (kind === "ask" && replyHint)
+    lines.push(`[Answer with parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
   return lines.join("\n");
 }
 

@@ -49,8 +49,8 @@ export interface ToolArguments {
 
 export const TOOL_DESCRIPTION =
   "Message other agent sessions. list/list-cwd: who is here. send: inform, waking the reader. broadcast: send to all. " +
-  "ask: block for an answer. reply: answer; peers never see your plain text. wait: until to is idle, or messageId is " +
-  "answered. pending/status: what is open. read: a message in full. cancel: withdraw yours. rename: name yourself. " +
+  "ask: block for an answer. reply: answer; peers never see your plain text. wait: for a session (to) to go idle, or for " +
+  "an answer (messageId). pending/status: what is open. read: a message in full. cancel: withdraw yours. rename: name yourself. " +
   "advertise: unhide a subagent.";
 
 const text = (description: string): object => ({ type: "string", description });
@@ -63,7 +63,7 @@ export const TOOL_PARAMETERS = {
   required: ["action"],
   properties: {
     action: { type: "string", enum: ACTIONS, description: "What to do" },
-    to: text("Session name or ID, or user"),
+    to: text("Session name or ID; user is your person"),
     targets: { type: "array", items: { type: "string" }, description: "send, ask: up to 32 sessions" },
     message: text("The text"),
     attachments: {
@@ -81,13 +81,13 @@ export const TOOL_PARAMETERS = {
       },
     },
     urgency: { type: "string", enum: URGENCIES, description: "quiet: no wake. interrupt: stop its work" },
-    done: flag("End your turn once sent, if no work is left"),
+    done: flag("End your turn once sent, if nothing is left to do or say"),
     replyTo: text("ID to answer or refer to"),
     messageId: text("For read, wait, cancel"),
     offset: number("For read"),
     supersedes: text("ID that this replaces"),
     retryOf: text("ID that this retries"),
-    cwd: text("Directory to look in"),
+    cwd: text("Directory to list or send to"),
     blocking: flag("false: return now, hear later"),
     timeout: number("Seconds to wait"),
     openProjectPaneIfMissing: flag("Start Pi in cwd if empty"),
