@@ -133,6 +133,27 @@ export const COMMANDS: Record<string, Command> = {
     examples: ["pi-parley link build-box", "pi-parley link me@example.com --scope web --scope api=backend"],
     run: async (call) => (await import("./link/link.ts")).link(call),
   },
+  setup: {
+    operands: ["[claude|codex|opencode]"],
+    options: ["remove"],
+    about: "Let another coding agent join, or say which are installed",
+    examples: ["pi-parley setup", "pi-parley setup codex --remove"],
+    async run(call) {
+      const { setup } = await import("../agents/setup/setup.ts");
+      const { json, text } = await setup(call.config.paths, call.operands[0], call.options.remove);
+      await call.print(json, text);
+    },
+  },
+  mcp: {
+    operands: ["[agent]"],
+    options: ["as"],
+    about: "Serve the parley tool to an MCP client",
+    examples: ["pi-parley mcp --as editor"],
+    async run({ config, operands, options, signal }) {
+      const { serveMcp } = await import("../agents/mcp/command.ts");
+      await serveMcp(config, { agent: operands[0], name: options.as, signal });
+    },
+  },
   bridge: { operands: [], options: [], run: async (call) => (await import("./link/bridge.ts")).bridge(call) },
 };
 

@@ -32,6 +32,7 @@ export const OPTIONS = {
   "remote-command": { type: "string", value: "FILE", about: "where pi-parley is on the other machine" },
   "remote-path": { type: "string", value: "DIRS", about: "put first on the other machine's PATH, to find Node" },
   "remote-agent-dir": { type: "string", value: "DIR", about: "Pi's agent directory on the other machine" },
+  remove: { type: "boolean", about: "undo the setup" },
   json: { type: "boolean", about: "print JSON, one value a line" },
   help: { type: "boolean", short: "h", about: "show this help" },
   version: { type: "boolean", about: "print the version" },
