@@ -34,6 +34,9 @@ export class Seat {
   pi!: Pi;
   session!: Session;
   readonly #options: SeatOptions;
+  /** When Pi began each pause before a retry, and when each prompt was typed. */
+  readonly #retries: number[] = [];
+  readonly #prompts: number[] = [];
 
   constructor(options: SeatOptions) {
     this.#options = options;
@@ -54,12 +57,14 @@ export class Seat {
     });
     const observe = (event: Pi["events"][number]): void => {
       const { type, message, extensionPath = "", error } = event;
+      if (type === "auto_retry_start") this.#retries.push(performance.now());
       if (type === "message_end" && message.role === "toolResult") {
         this.log(`result ${message.toolCallId} ${JSON.stringify(message.content).slice(0, 400)}`);
         judge.returned(message.toolCallId, message.details);
       } else if (type === "extension_error" && !/^command:test-|test\/chaos/.test(extensionPath)) {
         this.log(JSON.stringify(event));
-        judge.found("crashed", name, `${extensionPath}: ${error}`);
+        if (this.#typedDuringRetry(error)) judge.count("prompts that collided with Pi's own retry");
+        else judge.found("crashed", name, `${extensionPath}: ${error}`);
       } else if (/^(agent|compaction|auto_retry)_/.test(type)) this.log(type);
       else if (event.method === "notify") this.log(`tells its person: ${event.message}`);
     };
@@ -87,6 +92,7 @@ export class Seat {
   /** Pi's terminal holds a prompt back during a compaction, and older releases in RPC mode do not. */
   async type(message: string, streamingBehavior: "steer" | "followUp" = "followUp"): Promise<void> {
     if ((await this.pi.state()).isCompacting) await this.pi.idle();
+    this.#prompts.push(performance.now());
     await this.pi.rpc("prompt", { message, streamingBehavior });
   }
 
@@ -99,6 +105,16 @@ export class Seat {
   async isBusy(): Promise<boolean> {
     const { isStreaming, isCompacting } = await this.pi.state();
     return isStreaming || isCompacting;
+  }
+
+  /**
+   * Older releases start a prompt that is typed in the pause before a retry. The retry then throws, and if mail
+   * started the failed run, Pi reports that as the extension's error.
+   */
+  #typedDuringRetry(error: string): boolean {
+    const retry = this.#retries.at(-1) ?? Number.NEGATIVE_INFINITY;
+    const collided = performance.now() - retry < 2000 && this.#prompts.some((at) => Math.abs(at - retry) < 250);
+    return collided && /^(Agent is already processing|Cannot continue from message role)/.test(error);
   }
 
   #enter(id: string): void {
