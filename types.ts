@@ -197,6 +197,8 @@ export type StopCause =
   | "context_full"
   | "new_session"
   | "blocked_on_asker"
+  // Found by the broker, with the state "unanswered": the process is suspended or has hung.
+  | "unresponsive"
   // Found by the broker, with the state "away".
   | "quit"
   | "killed"

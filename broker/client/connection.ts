@@ -10,7 +10,7 @@ const REGISTER_WITHIN_MS = 10_000;
 /** A connection that lasted this long ends the back-off. */
 const STEADY_MS = 1000;
 const CLOSE_WITHIN_MS = 250;
-/** No request has this ID, so the answer to a probe is only a sign of life. */
+/** No request has this ID, so this frame and its response are only signs of life. */
 const PROBE = JSON.stringify({ type: "ping", requestId: 0 } satisfies Frame);
 
 export type Registered = Extract<BrokerFrame, { type: "registered" }>;
@@ -126,7 +126,8 @@ export class BrokerConnection {
         this.registerDeadline.clear();
         this.heartbeat.start();
         this.listener.up(frame);
-      } else this.listener.frame(frame);
+      } else if (frame.type === "probe") this.send(PROBE);
+      else this.listener.frame(frame);
     } catch (error) {
       // This runs in a socket's callback, where an exception would end the host process.
       this.drop(attempt, refusalOf(error, "E_PROTOCOL"));

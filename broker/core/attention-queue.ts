@@ -1,12 +1,13 @@
 import { Alarm, type Clock } from "../../lib/clock.ts";
 import { oneLine } from "../../lib/text.ts";
 import { type Incoming, ParleyError } from "../../types.ts";
+import { isStalled } from "../protocol/question-status.ts";
 import type { Attention } from "../protocol/types.ts";
 import type { MailJournal } from "./mail-journal.ts";
 import type { Member } from "./member.ts";
 import type { MemberConnection } from "./member-connection.ts";
 import type { MessageStore } from "./message-store.ts";
-import { isStalled, statusOf } from "./question-status.ts";
+import { statusOf } from "./question-status.ts";
 import type { Questions } from "./questions.ts";
 import { parseBody, type StoredMessage } from "./stored-message.ts";
 import { canSee, isHiddenChild } from "./visibility.ts";

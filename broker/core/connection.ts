@@ -119,6 +119,7 @@ export class Connection implements Receiver {
     // These two are stored and shown to others, where an unknown field could pass for one of the broker's.
     if (frame.type === "register" || frame.type === "presence") dropUnknownFields(CHECKS, frame);
     const context = this.session?.context;
+    if (context) this.session?.scope.responsiveness.heard(context.member, context.connection);
     if (frame.type === "health" || frame.type === "stop") this.administer(frame);
     else if (frame.type === "register") this.register(frame);
     else if (!context) throw new ParleyError("E_PROTOCOL", `"${frame.type}" came before "register".`);

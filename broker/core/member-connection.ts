@@ -24,6 +24,8 @@ export interface MemberConnectionOptions {
 /** One registered connection of a member, and the mail that it takes. */
 export class MemberConnection {
   readonly consumes: NonNullable<Identity["consumes"]>;
+  /** It has left a probe unanswered, and has sent nothing since. */
+  isUnresponsive = false;
   /** The questions whose answers and updates go to this connection alone. */
   private readonly claims = new Set<string>();
 

@@ -18,6 +18,7 @@ export function statusOf(messages: MessageStore, question: StoredMessage, observ
   if (progress && (asked.remote || progress.state === "unanswered")) return progress;
   if (!progress && record.leftIn !== undefined && record.leftIn !== asked.record.identity.piSessionId)
     return { state: "away", cause: "replaced" };
+  if (asked.holder?.isUnresponsive) return { state: "unanswered", cause: "unresponsive" };
   if (asked.waits.size > 0 || progress?.waitingFor === "colleague") return waitingStatus(messages, asked, observer);
   if (asked.presence?.waitingFor === "person") return { state: "waiting", waitingFor: "person" };
   return progress ?? { state: state === "queued" || state === "received" ? state : "shown" };
@@ -45,10 +46,6 @@ export function finalCause(
 export function reportedStatus({ state, cause, waitingFor, waitingOn }: QuestionStatus): QuestionStatus {
   if (state === "waiting") return { state, waitingFor, waitingOn };
   return state === "unanswered" || state === "away" ? { state, cause } : { state };
-}
-
-export function isStalled({ state }: QuestionStatus): boolean {
-  return state === "unanswered" || state === "away";
 }
 
 function causeOfLeaving(member: Member): StopCause {

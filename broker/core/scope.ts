@@ -19,6 +19,7 @@ import { MessageStore } from "./message-store.ts";
 import { Questions } from "./questions.ts";
 import type { Registry } from "./registry.ts";
 import type { Federation } from "./remote.ts";
+import { Responsiveness } from "./responsiveness.ts";
 import { Roster } from "./roster.ts";
 import { TouchedFiles } from "./touched-files.ts";
 import { Waits } from "./waits.ts";
@@ -60,6 +61,7 @@ export class Scope {
   readonly questions: Questions;
   readonly admission: Admission;
   readonly membership: Membership;
+  readonly responsiveness: Responsiveness;
   readonly watches: Watches;
   readonly touched: TouchedFiles;
   readonly attention: AttentionQueue;
@@ -111,6 +113,7 @@ export class Scope {
       withdrawal,
       inheritance,
     });
+    this.responsiveness = new Responsiveness(clock, messages, questions);
     this.watches = new Watches(clock, registry, waits);
     this.touched = new TouchedFiles(clock, registry);
     this.attention = new AttentionQueue(clock, messages, journal, questions);
@@ -123,6 +126,7 @@ export class Scope {
     });
     dispatcher.onMailboxChanged.listen((member) => {
       this.watches.check(member.id);
+      this.responsiveness.consider(member);
       if (member === registry.person) this.attention.memberChanged(member);
     });
     this.membership.restore();
@@ -158,6 +162,7 @@ export class Scope {
     this.membership.close();
     this.dispatcher.close();
     this.attention.close();
+    this.responsiveness.close();
     this.sync.clear();
     this.journal.close();
     this.compactions.state.journal.close();

@@ -20,7 +20,7 @@ export const EXTENSION_BUS = "extension-bus-v1";
 export const COMPACTION_AWARENESS = "compaction-awareness-v1";
 /** The client can ask and reply across a link. */
 export const REMOTE_CONVERSATION = "conversation-text-v1";
-/** Progress reports with causes, watches, the person's mail, and connections that consume only part of the mail. */
+/** Progress reports with causes, probes, watches, the person's mail, and connections that consume only part of the mail. */
 export const TEAMWORK = "teamwork-v1";
 export const FEATURES: readonly string[] = [EXTENSION_BUS, COMPACTION_AWARENESS, REMOTE_CONVERSATION, TEAMWORK];
 
@@ -152,6 +152,8 @@ export type BrokerFrame =
   | ({ type: "mail"; mail: { from: Party; sent: { message: Message } } } & Omit<Incoming, "from" | "message">)
   /** The last frame on a connection that the broker closes. */
   | ({ type: "error" } & Refusal)
+  /** Any frame in return shows that the client is running. */
+  | { type: "probe" }
   | { type: "attention"; attention: Attention }
   | AskUpdate
   | WatchUpdate

@@ -39,6 +39,40 @@ test.each([
   expect(a.status).toEqual({ state: "shown" });
 });
 
+describe("an asked session that is suspended", () => {
+  test.each([0, 700, 60_000])("%i ms after the question is reported within 10 s, until it runs again", async (ms) => {
+    const { world, a, b } = await asked();
+    await world.pass(ms);
+    b.pipe.toClient.stall();
+    await world.pass(5000);
+    expect(a.order).toEqual(["shown"]);
+    await world.pass(4500);
+    expect(a.status).toEqual({ state: "unanswered", cause: "unresponsive" });
+    await world.pass(60_000);
+    b.pipe.toClient.flow();
+    await world.pass(60_000);
+    expect(a.order).toEqual(["shown", "unanswered", "shown"]);
+  });
+
+  test("before the question is reported too", async () => {
+    const world = new World();
+    const [a, b] = await joinAll(world, "a", "b");
+    b.pipe.toClient.stall();
+    await a.ask("b");
+    await world.pass(7500);
+    expect(a.status).toEqual({ state: "unanswered", cause: "unresponsive" });
+  });
+
+  test("is not probed once it owes nothing", async () => {
+    const { world, b, question } = await asked();
+    await world.pass(10_000);
+    await b.answer(question);
+    const frames = b.pipe.toClient.carried.length;
+    await world.pass(60_000);
+    expect(b.pipe.toClient.carried).toHaveLength(frames);
+  });
+});
+
 test("a party that is blocked is reported as waiting, on those whom the asker may see", async () => {
   const { world, a, b, c } = await asked();
   await join(world, "kid", { isSubagent: true, supervisorSessionId: b.id });
