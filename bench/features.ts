@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import type { Pi } from "../test/support/rpc.ts";
 import { type Bench, median, textOf } from "./support/bench.ts";
 import { Parley } from "./support/parley.ts";
+import { probes, spans } from "./support/probe.ts";
 
 const TEXT = textOf(200);
 const ROUNDS = 9;
@@ -22,7 +23,7 @@ async function timeCalls(parley: Parley, sessions: number): Promise<Map<string, 
   const { sandbox } = parley;
   const [peer, slow, ...others] = await parley.joinMany(sessions - 2);
   slow.answers = false;
-  const [pi, colleague] = await sandbox.online("pi", "colleague");
+  const [pi, colleague] = await sandbox.online({ name: "pi", ...probes(sandbox) }, "colleague");
   const path = sandbox.write("work/change.diff", textOf(80_000));
   const send = { action: "send", to: peer.name, message: TEXT };
   const openQuestion = async (): Promise<string> =>
@@ -57,16 +58,9 @@ async function timeCalls(parley: Parley, sessions: number): Promise<Map<string, 
   return medians;
 }
 
-/** Milliseconds from the tool's start to its stored result, as Pi reports them. */
+/** Milliseconds from the call to its result, timed inside Pi. */
 async function timed(pi: Pi, args: object, tool = "parley"): Promise<number> {
-  const at = { start: 0, end: 0 };
-  const note = ({ type, message }: Pi["events"][number]): void => {
-    if (type === "tool_execution_start") at.start = performance.now();
-    if (type === "message_end" && message.role === "toolResult") at.end = performance.now();
-  };
-  pi.on("event", note);
   const { isError, text } = await pi.call(args, tool);
-  pi.off("event", note);
   if (isError) throw new Error(text);
-  return at.end - at.start;
+  return spans(pi.stderr, "tool").at(-1) as number;
 }

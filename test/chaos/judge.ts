@@ -97,11 +97,16 @@ export class Judge {
     if (!details) return;
     const cancelled = this.deliveries.get(details.messageId);
     if (cancelled && details.cancellation === "removed_from_mailbox") cancelled.refused = true;
-    if (!mail) return;
+    if (!mail) {
+      if (details.error || details.waitEnd) this.count(`other calls: ${details.code ?? details.waitEnd}`);
+      return;
+    }
     for (const outcome of (details.outcomes ?? [details]) as Json[]) {
       const { messageId, delivery, recipient, waitEnd = details.waitEnd } = outcome;
       const accepted = delivery === "delivered" || delivery === "queued";
-      this.count(accepted ? "accepted" : "not accepted");
+      this.count(accepted ? "accepted" : `not accepted: ${outcome.code}`);
+      if (outcome.interrupted) this.count("readers interrupted");
+      if (outcome.quiet) this.count("accepted quietly");
       if (!messageId) continue;
       if (waitEnd === "aborted") this.#withdrawn.add(messageId);
       if (waitEnd) this.count(`wait ended: ${waitEnd}`);
