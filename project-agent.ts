@@ -9,8 +9,6 @@ import { findOnPath, systemShell, withoutWorkingDirectorySearch } from "./lib/co
 import { errorText, oneLine } from "./lib/text.ts";
 import type { Receipt, SessionInfo } from "./types.ts";
 
-export { canonicalDirectory } from "./lib/user-path.ts";
-
 export const PROJECT_LAUNCH_NAMESPACE = "pi-parley/project-launch-v1";
 const CONFIGURED_COMMAND = "configured-command";
 const ROOT_VARIABLE = "PI_PARLEY_PROJECT_ROOT";

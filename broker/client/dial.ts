@@ -9,8 +9,6 @@ import { Wire } from "../protocol/wire.ts";
 import { type FoundBroker, locateBroker, predatesProofs } from "./find.ts";
 import { type BrokerLaunch, spawnBroker } from "./spawn.ts";
 
-export { loadLocks };
-
 /** A roster of 1,024 sessions, each with the longest fields allowed. */
 const MAX_BROKER_FRAME_BYTES = 64 * 1024 * 1024;
 const ANSWER_WITHIN_MS = 10_000;

@@ -22,8 +22,6 @@ export interface RuntimePaths {
   state: string;
 }
 
-export { expandPath };
-
 export function agentDirFor(env: NodeJS.ProcessEnv, cwd = process.cwd(), home = homedir()): string {
   return expandPath(env.PI_CODING_AGENT_DIR?.trim() || "~/.pi/agent", cwd, home);
 }

@@ -1,9 +1,9 @@
 /** The packed package, as a Windows user has it: its command, and two real Pi processes that load it. */
-import { execSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Shell } from "../cli/shell.ts";
+import { Running, Shell } from "../cli/shell.ts";
 import { parley, until, useSandbox } from "../support/index.ts";
 
 const PACKED = process.env.PARLEY_TEST_PACKED as string;
@@ -169,6 +169,8 @@ test("the reply hint for a name with a space works in cmd.exe", async () => {
   const asking = shell.start(["ask", "my bot", "Ready?"]);
   const { stdout } = await shell.run(["inbox", "--as", "my bot", "--wait"]);
   const [, words] = /pi-parley (reply .*) MESSAGE/.exec(stdout);
-  execSync(`"${process.execPath}" "${shell.bin}" ${words} yes`, { env: shell.sandbox.env });
+  const line = `"${process.execPath}" "${shell.bin}" ${words} yes`;
+  const replying = new Running(spawn(line, { shell: true, env: shell.sandbox.env }));
+  expect(await replying.ended).toMatchObject({ code: 0 });
   expect(await asking.ended).toMatchObject({ code: 0, stdout: "yes\n" });
 });

@@ -5,6 +5,8 @@
 export const SELECTION = [
   "test/windows/packed.test.ts",
   "test/demo.test.ts",
+  "test/cli/upkeep.test.ts",
+  "test/process/bundle.test.ts",
   "test/process/deletion.test.ts",
   "test/process/launch.test.ts",
   "test/process/portability.test.ts",
@@ -12,4 +14,5 @@ export const SELECTION = [
   "test/process/wire.test.ts",
   "test/federation/attach.test.ts",
   "test/federation/inspect.test.ts",
+  "test/federation/process.test.ts",
 ];
