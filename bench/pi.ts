@@ -1,6 +1,5 @@
 /** What parley costs inside a real Pi. PARLEY_TEST_HOST chooses the release. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { type Step, parley as toolCall } from "../test/support/model.ts";
 import { installPacked } from "../test/support/package.ts";
 import type { Pi } from "../test/support/rpc.ts";
@@ -8,10 +7,9 @@ import type { PiOptions, Sandbox } from "../test/support/sandbox.ts";
 import { type Bench, median, textOf, timeEach } from "./support/bench.ts";
 import { sessionFile } from "./support/history.ts";
 import { Parley } from "./support/parley.ts";
-import { spans } from "./support/probe.ts";
+import { probes, spans } from "./support/probe.ts";
 import { cpuMs, wakeUps } from "./support/usage.ts";
 
-const PROBE = JSON.stringify(fileURLToPath(new URL("support/probe.ts", import.meta.url)));
 const TEXT = textOf(200);
 const IDLE_S = 10;
 /** Pi's own start-up varies by more than parley adds, so it takes more rounds than other rows. */
@@ -32,10 +30,7 @@ export default async function suite(bench: Bench): Promise<void> {
 }
 
 function probed(sandbox: Sandbox, options: PiOptions = {}): Promise<Pi> {
-  const end = (side: string): string[] => [
-    sandbox.write(`${side}.ts`, `import { probe } from ${PROBE}; export default (pi) => probe(pi, "${side}");`),
-  ];
-  return sandbox.pi({ name: "pi", extensions: end("before"), extensionsAfter: end("after"), ...options });
+  return sandbox.pi({ name: "pi", ...probes(sandbox), ...options });
 }
 
 /** An extension that does nothing, so that what Pi spends on any extension is not counted as parley's. */

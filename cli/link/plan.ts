@@ -2,8 +2,8 @@ import { hostname } from "node:os";
 import { LIMITS } from "../../broker/protocol/limits.ts";
 import { oneLine } from "../../lib/text.ts";
 import { expandPath } from "../../lib/user-path.ts";
-import type { Options } from "../commands.ts";
 import { usageError } from "../exit.ts";
+import type { Options } from "../options.ts";
 
 const MAX_SCOPES = 16;
 export const MAX_LABEL = 80;
