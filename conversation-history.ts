@@ -57,8 +57,6 @@ export type HistoryEvent =
   | { type: "inherited"; mail: Incoming[] }
   /** The broker no longer expects this participant to answer this question. */
   | { type: "settled"; messageId: string }
-  /** A tool result has said what this notice would. */
-  | { type: "told"; noticeId: string }
   | ({ type: "watch" } & Watch)
   | ({ type: "profile" } & Profile)
   | { type: "compaction"; eventId: string }
@@ -89,7 +87,6 @@ export class ConversationHistory {
   readonly ancestors: string[];
   profile: Profile = {};
   private readonly recentSends = new Map<string, Sent>();
-  private readonly told = new Map<string, true>();
   /** The place of each recent question, sent or received, in the order of events. */
   private readonly questionOrder = new Map<string, number>();
   private questionCount = 0;
@@ -116,10 +113,6 @@ export class ConversationHistory {
   /** The latest sends, oldest first. */
   get recent(): Sent[] {
     return [...this.recentSends.values()];
-  }
-
-  wasTold(noticeId: string): boolean {
-    return this.told.has(noticeId) || this.tracker.get(noticeId) !== undefined;
   }
 
   /** Whether our question was asked after the other had been received. */
@@ -180,9 +173,6 @@ export class ConversationHistory {
         break;
       case "settled":
         this.tracker.settle(event.messageId);
-        break;
-      case "told":
-        putBounded(this.told, event.noticeId, true, REMEMBERED_SENDS);
         break;
       case "watch":
         this.watches.set(event.watchId, event);

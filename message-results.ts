@@ -111,6 +111,7 @@ export function waitResult(
   const texts = parts.map(({ text }) => text);
   if (wait.end === "answered")
     return { text: texts.join("\n"), details: { replyMessageId: wait.answer.message.id, answer: wait.answer }, mail };
+  const withNotice = "notice" in wait && wait.notice ? [...mail, wait.notice] : mail;
   const succeeded = wait.end === "idle" || wait.end === "gone" || wait.end === "yielded";
   return {
     text: [...texts, waitText(wait, party, messageId, cancellation)].join("\n"),
@@ -119,10 +120,16 @@ export function waitResult(
       waitEnd: wait.end,
       deliveryState: "state" in wait ? wait.state : undefined,
       cause: "cause" in wait ? wait.cause : undefined,
-      mail: mail.length > 0 ? mail : undefined,
+      ...carriedDetails(withNotice),
     },
-    mail,
+    mail: withNotice,
   };
+}
+
+/** A result's `details` record what it carried, which is how a host knows that the model has it. */
+function carriedDetails(carried: Incoming[]): Result["details"] {
+  const [mail, notices] = [false, true].map((isLocal) => carried.filter(({ local = false }) => local === isLocal));
+  return { mail: mail?.length ? mail : undefined, notices: notices?.length ? notices : undefined };
 }
 
 function readerRemarks({ resting, quiet, interrupted, busy, delivery }: Outcome, urgency?: Urgency): string[] {
@@ -228,6 +235,8 @@ function waitText(wait: WaitEnd, party: Party, messageId?: string, cancellation?
     case "superseded":
     case "expired":
       return `The question ${wait.end === "expired" ? "" : "was "}${wait.end} before an answer came.`;
+    case "taken":
+      return "Another command of this mailbox has read the answer.";
     case "failed":
       return "The broker never accepted the question. Ask again.";
     case "lost":
@@ -255,7 +264,7 @@ function groupResult(intent: Intent, report: Report, options: ResultOptions): Re
     `${waits ? `Answered by ${answered}` : `Accepted for ${accepted}`} of ${outcomes.length}.${duplicates > 0 ? ` ${duplicates} more named a session twice.` : ""}`,
     ...ordered
       .slice(0, MAX_GROUP_LINES)
-      .map(({ text, mail }) => (mail?.length ? text : `- ${text.replaceAll("\n", " ")}`)),
+      .map(({ text, details }) => (details.answer || details.mail ? text : `- ${text.replaceAll("\n", " ")}`)),
     results.length > MAX_GROUP_LINES && `- ${results.length - MAX_GROUP_LINES} more are not listed.`,
     accepted > 0 && accepted < outcomes.length && "The accepted ones stand. Do not send to the whole group again.",
     intent.kind === "ask" && !waits && accepted > 0 && "The answers will arrive as messages. Do not poll.",
@@ -274,11 +283,13 @@ function groupResult(intent: Intent, report: Report, options: ResultOptions): Re
       unknownCount: unknown,
       duplicateCount: duplicates,
       allAccepted: accepted === outcomes.length,
-      outcomes: results.map(({ outcome, details: { answer: _answer, mail: _mail, error: _error, ...details } }) => ({
-        ...details,
-        targetId: outcome.recipient?.id,
-      })),
-      mail: mail.length > 0 ? mail : undefined,
+      outcomes: results.map(
+        ({ outcome, details: { answer: _answer, mail: _mail, notices: _notices, error: _error, ...details } }) => ({
+          ...details,
+          targetId: outcome.recipient?.id,
+        }),
+      ),
+      ...carriedDetails(mail),
       error: accepted === 0 || undefined,
     },
   };

@@ -1,4 +1,5 @@
 import type { ParleyClient } from "../broker/client.ts";
+import { isStalled } from "../broker/protocol/question-status.ts";
 import type { AskUpdate, QuestionStatus } from "../broker/protocol/types.ts";
 import type { ConversationHistory, Sent } from "../conversation-history.ts";
 import type { Clock } from "../lib/clock.ts";
@@ -6,8 +7,9 @@ import type { Incoming, Receipt, WaitingFor } from "../types.ts";
 import type { Inbox } from "./inbox.ts";
 import type { LoopGuard } from "./loop-guard.ts";
 import { lateReceipt, stallNotice } from "./text/notices.ts";
-import { isStalled } from "./text/question-state.ts";
 import type { WaitEnd, WaitOptions, Waits } from "./waits.ts";
+
+const STALL_STATES = ["unanswered", "away"];
 
 /** The fields of `QuestionStatus` are absent until the broker has reported. */
 export interface OpenAsk extends Sent, Partial<QuestionStatus> {
@@ -24,8 +26,8 @@ export interface AskWaitOptions extends WaitOptions {
 export interface AsksParts {
   clock: Clock;
   client: Pick<ParleyClient, "post">;
-  history: Pick<ConversationHistory, "openAsks" | "note" | "wasTold" | "isSentAfter">;
-  inbox: Pick<Inbox, "at" | "claim" | "post" | "retract">;
+  history: Pick<ConversationHistory, "openAsks" | "note" | "isSentAfter">;
+  inbox: Pick<Inbox, "at" | "has" | "claim" | "post" | "retract">;
   waits: Waits;
   loopGuard: Pick<LoopGuard, "isSpent" | "promptedBy">;
   lookUp(sent: Sent): Promise<Receipt | undefined>;
@@ -33,18 +35,20 @@ export interface AsksParts {
 
 /** The questions that this participant has asked: where each stands, and who is told when it changes. */
 export class Asks {
-  private readonly progress = new Map<string, QuestionStatus>();
+  private readonly progress = new Map<string, QuestionStatus & { final?: true }>();
   private readonly waiters = new Map<string, AskWaitOptions>();
 
   constructor(private readonly parts: AsksParts) {}
 
-  /** A question whose answer has arrived is left out, even before the model has that answer. */
+  /** A question that has been answered or closed is left out, even before the model has read that. */
   get open(): OpenAsk[] {
     const { history, inbox } = this.parts;
     if (history.openAsks.size === 0) return [];
     const arrived = inbox.at("waiting", "presented", "claimed").map(({ incoming }) => endedQuestion(incoming));
     const ended = new Set(arrived);
-    return [...history.openAsks.values()].flatMap((sent) => (ended.has(sent.messageId) ? [] : this.describe(sent)));
+    return [...history.openAsks.values()].flatMap((sent) =>
+      ended.has(sent.messageId) || this.progress.get(sent.messageId)?.final ? [] : this.describe(sent),
+    );
   }
 
   /**
@@ -54,7 +58,7 @@ export class Asks {
   awaitedFor(question: Incoming): WaitingFor | undefined {
     const awaited = this.open.filter(({ messageId, state = "queued" }) =>
       this.parts.history.isSentAfter(messageId, question.message.id)
-        ? !["unanswered", "away", "foreign"].includes(state)
+        ? ![...STALL_STATES, "foreign", "ring"].includes(state)
         : ["received", "shown", "reminded"].includes(state),
     );
     if (awaited.length === 0) return undefined;
@@ -84,7 +88,7 @@ export class Asks {
     const messageId = endedQuestion(incoming);
     if (messageId === undefined) return false;
     const ask = history.openAsks.get(messageId);
-    if (ask) for (const state of ["unanswered", "away"]) inbox.retract(stallId(ask, state));
+    if (ask) for (const state of STALL_STATES) inbox.retract(stallId(ask, state));
     const isAnswer = incoming.message.kind === "answer";
     const claimed = isAnswer && waits.has(messageId);
     if (claimed) {
@@ -107,37 +111,37 @@ export class Asks {
 
   update(update: AskUpdate): void {
     const { history, inbox, waits } = this.parts;
-    const { messageId, state, cause, waitingFor, waitingOn, owed } = update;
+    const { messageId, state, cause, waitingFor, waitingOn, owed, final } = update;
     const ask = history.openAsks.get(messageId);
     if (!ask) return;
     if (state === "closed") void this.explainClosed(ask);
-    else if (owed || state === "ring") waits.endAll({ end: "ring", owed });
+    else if (state === "ring") {
+      // With no call to release, this participant is one of a ring of idle ones. It stops counting as waiting.
+      if (!waits.endAll({ end: "ring", owed })) this.progress.set(messageId, { state });
+    } else if (state === "foreign" && final) waits.end(messageId, { end: "taken" });
     else {
-      this.progress.set(messageId, { state, cause, waitingFor, waitingOn });
+      this.progress.set(messageId, { state, cause, waitingFor, waitingOn, final });
       const waiter = waits.has(messageId) ? this.waiters.get(messageId) : undefined;
       if (state !== "away") waiter?.onChange?.(this.describe(ask));
       if (isStalled(update)) this.reportStall(ask, update, waiter);
-      else for (const earlier of ["unanswered", "away"]) inbox.retract(stallId(ask, earlier));
+      else for (const earlier of STALL_STATES) inbox.retract(stallId(ask, earlier));
     }
   }
 
+  /** The notice goes with the waiting call's result, or else as mail. Either way it is repeated until it is read. */
   private reportStall(ask: Sent, update: AskUpdate, waiter: AskWaitOptions | undefined): void {
     const { history, inbox, waits, clock, loopGuard } = this.parts;
     const { messageId, state, cause, final } = update;
-    const id = stallId(ask, final ? "closed" : state);
-    const notice = stallNotice(id, ask, update, clock.now());
     if (waiter?.patient && state === "unanswered") return;
-    if (waiter) {
-      const notes = waiter.patient ? [] : this.leadingNotes(ask.recipient?.id);
-      for (const note of notes) inbox.claim(note);
-      loopGuard.promptedBy([...notes, notice]);
-      history.note({ type: "told", noticeId: id });
-      const end = state === "away" ? "away" : "stalled";
-      waits.end(messageId, { end, state, cause, final, notes });
-    } else if (!history.wasTold(id)) inbox.post(notice, { wake: !loopGuard.isSpent });
-    if (!final) return;
-    this.progress.delete(messageId);
-    history.note({ type: "closed", messageId });
+    const notice = stallNotice(final ? `${messageId}.closed` : stallId(ask, state), ask, update, clock.now());
+    const isNews = inbox.post(notice, { wake: !loopGuard.isSpent, claimed: waiter !== undefined });
+    if (final && !inbox.has(notice.message.id)) history.note({ type: "closed", messageId });
+    if (!waiter) return;
+    const notes = waiter.patient ? [] : this.leadingNotes(ask.recipient?.id);
+    for (const note of notes) inbox.claim(note);
+    loopGuard.promptedBy([...notes, notice]);
+    const end = state === "away" ? "away" : "stalled";
+    waits.end(messageId, { end, state, cause, final, notes, notice: isNews ? { ...notice, local: true } : undefined });
   }
 
   /** The waiting notes from a party, up to the first of its messages that they would overtake. */

@@ -18,7 +18,7 @@ const LAST_WORD_MS = 1000;
 
 /** What sending uses of a participant. */
 export interface Sender extends LaunchContext {
-  client: LaunchContext["client"] & Pick<ParleyClient, "send" | "awaitsVerdict">;
+  client: LaunchContext["client"] & Pick<ParleyClient, "send" | "awaitsReceipt">;
   history: Pick<ConversationHistory, "record">;
   asks: Pick<Asks, "wait" | "close" | "restate">;
   sentMail: Pick<SentMail, "record" | "cancel">;
@@ -119,7 +119,7 @@ async function dispatch(sender: Sender, intent: Intent, outgoing: Outgoing[]): P
       const settling = transmit(sender, intent, [question]);
       const wait = await waiting;
       const withdrawing = wait.end === "aborted" ? within(clock, LAST_WORD_MS, sentMail.cancel(id)) : undefined;
-      const receipts = await (client.awaitsVerdict(id) ? within(clock, LAST_WORD_MS, settling) : settling);
+      const receipts = await (client.awaitsReceipt(id) ? within(clock, LAST_WORD_MS, settling) : settling);
       const cancellation = withdrawing && ((await withdrawing)?.cancellation ?? "unknown");
       return { receipt: receipts?.[0] ?? stillUnknown(question), wait, cancellation };
     }),

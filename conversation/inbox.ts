@@ -45,7 +45,7 @@ export class Inbox {
   constructor(
     private readonly broker: Acknowledger,
     private readonly history: Pick<ConversationHistory, "note" | "tracker" | "store">,
-    private readonly host: Pick<Host, "inContext" | "hasRead">,
+    private readonly host: Pick<Host, "inContext" | "hasRead" | "present">,
   ) {}
 
   /** What the host does not have yet, in order. */
@@ -81,10 +81,16 @@ export class Inbox {
     return !earlier && this.add(incoming);
   }
 
-  /** Adds a message that was made in this process, unless one with its ID has been here. */
-  post(incoming: Incoming, { wake }: { wake: boolean }): void {
+  /** Adds a message that was made in this process, unless it is here already or the host has it. Says whether it did. */
+  post(incoming: Incoming, { wake, claimed = false }: { wake: boolean; claimed?: boolean }): boolean {
     const local = { ...incoming, local: true };
-    if (!this.held.has(incoming.message.id) && this.add(local, wake)) this.onArrival.emit(local);
+    const { id } = incoming.message;
+    // A host that only takes mail remembers nothing of an earlier process, so there the history decides.
+    const wasTaken = !this.host.present && this.history.tracker.get(id) !== undefined;
+    if (wasTaken || this.held.has(id) || !this.add(local, wake)) return false;
+    if (claimed) this.claim(local);
+    else this.onArrival.emit(local);
+    return true;
   }
 
   /** Drops a posted message that has become untrue, unless the host has it. */

@@ -7,8 +7,8 @@ export type WaitEnd =
   | { end: "answered"; answer: Incoming }
   /** Sessions were waiting on each other. `owed` is the question that frees the others. */
   | { end: "ring"; owed?: AskUpdate["owed"] }
-  /** The asked party has stopped or left. `notes` are what it sent meanwhile. With `final`, the question is closed. */
-  | { end: "stalled" | "away"; state: AskState; cause?: StopCause; final?: true; notes?: Incoming[] }
+  /** The asked party has stopped or left. `notes` are what it sent meanwhile. With `final`, the question is closed. The result stands for `notice`. */
+  | { end: "stalled" | "away"; state: AskState; cause?: StopCause; final?: true; notes?: Incoming[]; notice?: Incoming }
   /** The question is still open. `closing` means that this session is shutting down. */
   | ({ end: "timeout" | "closing" } & Partial<QuestionStatus>)
   /** The wait gave way to something that the model has to read. The question is still open. */
@@ -17,6 +17,8 @@ export type WaitEnd =
   | { end: "aborted" }
   /** No answer can come. */
   | { end: "cancelled" | "superseded" | "expired" | "failed" | "lost" }
+  /** Another command of the same mailbox has read the answer. */
+  | { end: "taken" }
   /** The end of a wait for a session rather than for an answer. */
   | { end: "idle" | "gone" };
 

@@ -40,8 +40,8 @@ export function mailIn(details: unknown): Incoming[] {
 
 /** The mail in the `details` of a tool result. */
 export function mailInResult(details: unknown): Incoming[] {
-  const { answer, mail } = (details ?? {}) as { answer?: Incoming; mail?: Incoming[] };
-  return answer?.message ? [answer] : Array.isArray(mail) ? mail : [];
+  const { answer, mail, notices } = (details ?? {}) as Record<string, Incoming | Incoming[] | undefined>;
+  return [answer, mail, notices].flat().filter((incoming): incoming is Incoming => incoming?.message !== undefined);
 }
 
 /** The mail that an entry puts before the model. */

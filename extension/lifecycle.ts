@@ -156,6 +156,7 @@ export class Lifecycle {
   }
 
   session_tree(): void {
+    this.host.run.branchChanged();
     this.host.readUsage();
   }
 

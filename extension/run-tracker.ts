@@ -28,6 +28,8 @@ export class RunTracker {
   private running: { idleSince?: number } | undefined;
   private signal: AbortSignal | undefined;
   private isSteerable = false;
+  /** Older hosts allow `/tree` during a run, which goes on with its own copy of the old context. */
+  private hasLeftBranch = false;
   /** The wake that is starting is parley's own. */
   private isOwnWake = false;
   private holdUntil = 0;
@@ -92,10 +94,14 @@ export class RunTracker {
 
   /** Another request is certain to follow, so a steer costs none of its own. */
   toolsFinished(): void {
-    if (this.wasAborted) return;
+    if (this.wasAborted || this.hasLeftBranch) return;
     this.isSteerable = true;
     this.changed();
     this.isSteerable = false;
+  }
+
+  branchChanged(): void {
+    this.hasLeftBranch = this.running !== undefined || this.isWaking;
   }
 
   runEnded(): void {
@@ -109,6 +115,7 @@ export class RunTracker {
 
   private endRun(): void {
     this.running = undefined;
+    this.hasLeftBranch = false;
     this.tools.clear();
   }
 

@@ -63,6 +63,7 @@ export class ParleySession {
         ...this.lineage,
         role: "session",
         guest: (!ctx.hasUI && !this.lineage.isSubagent) || undefined,
+        ephemeral: this.sessionFile === undefined || undefined,
         endpointEpoch: randomId(),
         pid: process.pid,
         startedAt: Date.now(),

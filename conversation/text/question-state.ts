@@ -3,6 +3,8 @@ import type { QuestionStatus } from "../../broker/protocol/types.ts";
 import { oneLine } from "../../lib/text.ts";
 import type { AskState, StopCause } from "../../types.ts";
 
+export { isStalled } from "../../broker/protocol/question-status.ts";
+
 const MAX_NAMES = 3;
 
 const STATE_WORDS: Record<AskState | "sending", string> = {
@@ -19,7 +21,7 @@ const STATE_WORDS: Record<AskState | "sending", string> = {
   closed: "closed",
 };
 
-const CAUSE_WORDS: Record<StopCause | "unresponsive", string> = {
+const CAUSE_WORDS: Record<StopCause, string> = {
   ignored: "it was reminded, and stopped without answering",
   sent_note: "it sent a note rather than an answer, and stopped",
   provider_error: "its model provider failed",
@@ -48,9 +50,4 @@ export function questionState({ state, cause, waitingFor, waitingOn = [] }: Part
   }
   // A newer session may report a cause that has no words here.
   return cause && Object.hasOwn(CAUSE_WORDS, cause) ? CAUSE_WORDS[cause] : STATE_WORDS[state ?? "sending"];
-}
-
-/** Nothing is going to answer the question unless somebody acts. */
-export function isStalled({ state }: Partial<QuestionStatus>): boolean {
-  return state === "unanswered" || state === "away";
 }

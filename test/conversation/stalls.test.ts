@@ -148,3 +148,16 @@ test("a patient wait hears the cause and goes on", async () => {
   await b.reply("at last");
   expect([(await asking).wait?.end, causes.at(-1)]).toEqual(["answered", "aborted"]);
 });
+
+test("a stall that ended a wait is told again if that result was never read", async () => {
+  const world = new World();
+  const [a, b] = await world.joinAll({ name: "a", rests: true }, { name: "b", rests: true });
+  const asking = a.tool.call({ action: "ask", to: "b", message: "why?" });
+  await world.pass(20);
+  b.endRun("failed");
+  await world.finish(asking);
+  a.kill();
+  const resumed = await a.resume();
+  await world.pass(20);
+  expect(resumed.host.batches).toMatchObject([{ how: "wake", text: expect.stringContaining("provider failed") }]);
+});

@@ -2,7 +2,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Caller } from "../support/client.ts";
-import { after, Gate, hold, until, useSandbox } from "../support/index.ts";
+import { hostIsAtLeast } from "../support/hosts.ts";
+import { after, Gate, hold, parley, until, useSandbox } from "../support/index.ts";
 import { piAndPeer, timesShown } from "../support/pair.ts";
 
 const QUIET = { config: { inboundTrigger: "never" } };
@@ -132,3 +133,19 @@ test("a prompt typed while a wake is being prepared is not lost, and neither is 
   await pi.begin("My own prompt.");
   expect(timesShown(await pi.model.read("My own prompt."), "mail")).toBe(1);
 });
+
+test.skipIf(hostIsAtLeast("0.81.0"))(
+  "mail is not repeated in a run that goes on after the person has left its branch",
+  async () => {
+    const { pi, peer } = await piAndPeer();
+    const gate = new Gate();
+    pi.model.script(after(gate, parley({ action: "pending" })));
+    await peer.send("pi", "once");
+    await gate.reached();
+    await pi.tree();
+    gate.open();
+    await until(async () => (await peer.heldFor("pi")) === 0 || pi.mail().length === 2);
+    await pi.idle();
+    expect(pi.model.requests.slice(0, 2).map((request) => timesShown(request, "once"))).toEqual([1, 1]);
+  },
+);

@@ -7,6 +7,8 @@ export class MemoryStore implements HistoryStore {
   /** The model's side of the history, which a resumed session has too. */
   readonly context = new Set<string>();
   readonly read = new Set<string>();
+  /** Notices that a result stood for. They are recorded, but their own text was never shown. */
+  readonly unseen = new Set<string>();
   lastResponse: HostState["lastResponse"];
   self: string | undefined;
   /** False for a session that has no file yet. */

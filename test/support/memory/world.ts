@@ -88,7 +88,9 @@ export class Peer {
 
   /** Everything in the history, from earlier runtimes too. */
   get mail(): Incoming[] {
-    return this.store.events.flatMap(({ event }) => (event.type === "received" ? event.mail : []));
+    return this.store.events
+      .flatMap(({ event }) => (event.type === "received" ? event.mail : []))
+      .filter(({ message }) => !this.store.unseen.has(message.id));
   }
 
   get texts(): string[] {
@@ -99,6 +101,11 @@ export class Peer {
     if (mail.length === 0) return;
     this.host.read(mail);
     this.conversation.inbox.reconcile();
+  }
+
+  #showCarried(mail: Incoming[]): void {
+    for (const { message, local } of mail) if (local) this.store.unseen.add(message.id);
+    this.show(mail);
   }
 
   /** The model responds, and the run ends. A reminder or waiting mail then starts the next at once. */
@@ -112,7 +119,7 @@ export class Peer {
   /** Starts a call of the tool. Time has to be moved for it to finish. */
   async beginCall(args: ToolArguments) {
     const result = await this.tool.call(args);
-    this.show(result.mail);
+    this.#showCarried(result.mail);
     return result;
   }
 
@@ -124,6 +131,8 @@ export class Peer {
   async begin(intent: Partial<Intent>): Promise<Report> {
     const report = await this.conversation.deliver({ kind: "note", to: {}, text: "hello", ...intent });
     if (report.wait?.end === "answered" && this.#alive) this.show([report.wait.answer]);
+    for (const wait of report.waits ?? [report.wait])
+      if (wait && "notice" in wait && wait.notice && this.#alive) this.#showCarried([wait.notice]);
     return report;
   }
 
