@@ -4,6 +4,7 @@ import { oneLine } from "../lib/text.ts";
 import type { MessageKind, Party } from "../types.ts";
 import type { LogEntry, LogOutcome } from "./entry.ts";
 
+const LIKE_THE_PERSON = /^(user|you)($| ·| →)/;
 const KINDS: Partial<Record<MessageKind, string>> = { ask: "question", answer: "answer" };
 
 const OUTCOMES: Record<LogOutcome, string | undefined> = {
@@ -19,10 +20,10 @@ const OUTCOMES: Record<LogOutcome, string | undefined> = {
   closed: "closed",
 };
 
-/** A name as one line, with its machine if that is another. A session named "user" cannot pass for the person. */
+/** A name as one line, with its machine if that is another. A session named like the person is marked. */
 export function partyText({ id, name, federation }: Pick<Party, "id" | "name" | "federation">): string {
   const origin = federation && ` on ${oneLine(federation.originLabel ?? federation.remoteScopeAlias, 200)}`;
-  const isNamesake = id !== PERSON && nameKey(name ?? id) === PERSON;
+  const isNamesake = id !== PERSON && LIKE_THE_PERSON.test(nameKey(name ?? id));
   return oneLine((name ?? id).slice(0, 800), 200) + (origin ?? (isNamesake ? " (a session)" : ""));
 }
 

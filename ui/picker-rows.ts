@@ -33,11 +33,6 @@ interface Row {
   text: string;
 }
 
-/** The most lines that a row takes. */
-export function rowHeight(width: number): number {
-  return width < WIDE ? 3 : 2;
-}
-
 export function rowLines(item: Item, context: RowContext): string[] {
   const { theme, width, isSelected, isMarked } = context;
   const { heading, status, facts, text } = rowOf(item, context);

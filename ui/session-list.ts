@@ -14,7 +14,7 @@ import {
   searchText,
   sectionOf,
 } from "./picker-items.ts";
-import { rowHeight, rowLines } from "./picker-rows.ts";
+import { rowLines } from "./picker-rows.ts";
 
 const MAX_VISIBLE = 10;
 /** The frame, the filter and the space around the list. */
@@ -140,28 +140,37 @@ export class SessionList {
     this.index = Math.max(0, Math.min(index, this.matches.length - 1));
   }
 
+  /** As many items as fit, scrolled no further than it takes to show the selected one. */
   private listLines(width: number, linesTaken: number): string[] {
     const { theme } = this.screen;
-    const sizes = SECTIONS.map((_, section) => this.matches.filter((item) => sectionOf(item) === section).length);
-    const headings = sizes[1] === this.matches.length ? 0 : sizes.filter(Boolean).length;
-    const room = this.screen.rows() - OTHER_LINES - linesTaken - Math.max(0, 2 * headings - 1);
-    this.pageSize = Math.max(1, Math.min(MAX_VISIBLE, Math.floor(room / rowHeight(width))));
-    const last = Math.max(0, this.matches.length - this.pageSize);
-    this.top = Math.min(Math.max(this.top, this.index - this.pageSize + 1), this.index, last);
-
+    const { matches, index } = this;
+    const sizes = SECTIONS.map((_, section) => matches.filter((item) => sectionOf(item) === section).length);
     const shared = { theme, view: this.view, now: this.screen.now(), width };
-    return this.matches.slice(this.top, this.top + this.pageSize).flatMap((item, at, page) => {
+    const drawn = new Map<Item, string[]>();
+    const linesOf = (item: Item, previous: Item | undefined): string[] => {
       const section = sectionOf(item);
-      const isSelected = this.top + at === this.index;
-      const lines = rowLines(item, { ...shared, isSelected, isMarked: section === 1 && this.marked.has(item.peer.id) });
-      const previous = page[at - 1];
-      if (headings === 0 || (previous && sectionOf(previous) === section)) return lines;
+      const isMarked = item.type === "session" && this.marked.has(item.peer.id);
+      const lines = drawn.get(item) ?? rowLines(item, { ...shared, isSelected: item === matches[index], isMarked });
+      drawn.set(item, lines);
+      if (sizes[1] === matches.length || (previous && sectionOf(previous) === section)) return lines;
       const heading = theme.fg(section === 0 ? "warning" : "muted", `${SECTIONS[section]} (${sizes[section]})`);
       return [...(previous ? [""] : []), theme.bold(heading), ...lines];
-    });
+    };
+    const page = (from: number, to: number): string[] =>
+      matches.slice(from, to).flatMap((item, at, items) => linesOf(item, items[at - 1]));
+    const room = this.screen.rows() - OTHER_LINES - linesTaken;
+    const fits = (from: number, to: number): boolean => to - from <= MAX_VISIBLE && page(from, to).length <= room;
+
+    this.top = Math.max(Math.min(this.top, index), index + 1 - MAX_VISIBLE);
+    while (this.top < index && !fits(this.top, index + 1)) this.top++;
+    let end = index + 1;
+    while (end < matches.length && fits(this.top, end + 1)) end++;
+    while (this.top > 0 && fits(this.top - 1, end)) this.top--;
+    this.pageSize = end - this.top;
+    return page(this.top, end);
   }
 
-  /** Items that hold every word, with the best names first in each section. Failing that, names that hold its letters in order. */
+  /** Items that hold every word, best names first. If there are none, sessions whose names hold the letters in order. */
   private matching(): Item[] {
     const query = nameKey(this.filter.getValue());
     if (query === "") return this.items;

@@ -37,7 +37,7 @@ export class LiveRoster {
         changed();
       }),
       client.onConnection.listen(() => {
-        if (client.connected) void this.list();
+        if (client.connected) void Promise.all([this.list(), this.fetchQuestions()]);
         changed();
       }),
       () => this.relist.clear(),
@@ -77,12 +77,12 @@ export class LiveRoster {
     this.changed();
   }
 
-  /** A failure means that the connection is down, which `problem` reports. */
+  /** A failure means that the connection is down, which `problem` reports. Polling resumes with the next one. */
   private async fetchQuestions(): Promise<void> {
     const questions = await this.client.request("questions", {}).catch(() => this.questions);
     if (this.isStopped) return;
     this.questions = questions;
-    this.poll.set(QUESTIONS_MS);
+    if (this.client.connected) this.poll.set(QUESTIONS_MS);
     this.changed();
   }
 

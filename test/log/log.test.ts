@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { runtimePaths } from "../../broker/process/paths.ts";
+import { FileHistory } from "../../conversation/file-history.ts";
 import { involving, parseSince } from "../../log/filter.ts";
 import { Log, type LogOptions } from "../../log/log.ts";
 import { rememberSessionDir } from "../../log/session-dirs.ts";
@@ -165,6 +166,21 @@ test("a session directory elsewhere is found through a pointer, which goes when 
   rmSync(join(dir, "elsewhere"), { recursive: true });
   expect(await read()).toEqual([]);
   expect(readdirSync(join(paths.dir, "session-dirs"))).toEqual([]);
+});
+
+test("the histories of scripts and other agents are read too, each in its scope", async () => {
+  const { paths, a, read } = team();
+  for (const scope of [undefined, "web"]) {
+    const history = new FileHistory({ paths, scope, id: "mailbox", author: () => ({ name: "ci" }) });
+    const question = a.message(`q-${scope}`, `Green in ${scope}?`, { kind: "ask" });
+    const sent = { messageId: `r-${scope}`, kind: "answer" as const, to: "a", sentAt: a.now++, preview: "Yes" };
+    history.append({ type: "received", mail: [{ from: a.party, message: question }] });
+    history.append({ type: "sent", messages: [{ ...sent, replyTo: question.id }], content: { text: "Yes, all." } });
+    history.append({ type: "outcome", verdicts: [{ messageId: sent.messageId, delivery: "queued" }] });
+    history.append({ type: "sent", messages: [{ ...sent, messageId: "restated" }] });
+  }
+  expect(await read({ scope: "web" })).toEqual(["a>ci Green in web? [answered]", "ci>a Yes, all. [queued]"]);
+  expect(await read()).toHaveLength(2);
 });
 
 test("a name finds a session's messages from before a rename, and user finds the person's", async () => {

@@ -1,9 +1,9 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { footerText } from "../../extension/terminal/footer.ts";
 import { PersonQueue } from "../../extension/terminal/person-queue.ts";
 import { ringSequence } from "../../extension/terminal/ring.ts";
 import { meet } from "./meet.ts";
-import { KEY, Person } from "./screen.ts";
+import { KEY, Person, shown, tui } from "./screen.ts";
 
 /** Long enough for the broker to report, and for the picker to poll. */
 const SETTLE_MS = 1100;
@@ -95,6 +95,22 @@ test("stalls, paused loops and dialogs need the person, and other open questions
   expect(footerText(planner.conversation, true, person.queue.current)).toBe(
     "parley: 3 need you (alt+m) · asked b, 2 min: it was closed",
   );
+});
+
+test("in a short terminal, every item can be selected and the picker still fits", async () => {
+  const { world, planner, peers, person, press, reopen } = await meet("a", "b", "c", "d");
+  for (const peer of peers) await peer.send("user", `from ${peer.id}`, { kind: "ask" });
+  for (const { id } of peers) await planner.send(id, "Why?", { kind: "ask" });
+  await world.pass(SETTLE_MS);
+  Object.assign(tui.terminal, { rows: 18 });
+  onTestFinished(() => void Object.assign(tui.terminal, { rows: 40 }));
+  await reopen();
+  for (let index = 1; index <= 12; index++) {
+    const lines = shown(person.overlay, 60);
+    expect(lines).toMatch(new RegExp(`│ → .* ${index}/12 │`, "s"));
+    expect(lines.split("\n").length).toBeLessThanOrEqual(18);
+    await press(KEY.down);
+  }
 });
 
 test("a question rings once, and not in a terminal that joins later or after a new broker", async () => {
