@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Batch, Host, HostDetails, HostState, Presentation } from "../conversation/host.ts";
 import type { HistoryStore } from "../conversation-history.ts";
+import { within } from "../lib/async.ts";
+import { systemClock } from "../lib/clock.ts";
 import { errorText } from "../lib/text.ts";
 import { AgentHistory, stamped } from "./history.ts";
 import type { AgentSession, SessionView } from "./session.ts";
@@ -8,7 +10,7 @@ import type { AgentSession, SessionView } from "./session.ts";
 const PROOF_POLL_MS = 25;
 /** Mail that an idle agent has not recorded by then was lost. */
 const PROOF_WITHIN_MS = 5000;
-/** An agent may report that it is idle before it has written the end of its turn. */
+/** An agent writes its history this much later, at most, than it acts. */
 const HISTORY_LAG_MS = 1000;
 /** After this many deliveries in a row without proof, mail is held. More would only pile up copies. */
 const MAX_UNPROVEN = 2;
@@ -28,6 +30,7 @@ export class AgentHost implements Host {
   private lastBusyAt = Number.NEGATIVE_INFINITY;
   /** One message of each delivery that left no proof. */
   private unproven: string[] = [];
+  private readonly deliveries = new Set<Promise<void>>();
   private isClosed = false;
 
   constructor(
@@ -37,7 +40,13 @@ export class AgentHost implements Host {
     this.cwd = session.cwd;
     this.maxWaitMs = session.maxWaitMs;
     this.maxTextBytes = session.maxTextBytes;
-    this.present = session.post && ((batch, how) => this.deliver(batch, how));
+    this.present =
+      session.post &&
+      ((batch, how) => {
+        const delivery = this.deliver(batch, how).finally(() => this.deliveries.delete(delivery));
+        this.deliveries.add(delivery);
+        return delivery;
+      });
     this.view();
   }
 
@@ -57,8 +66,8 @@ export class AgentHost implements Host {
   state(): HostState {
     const { status, history, accepts } = this.view();
     const { lastResponse, isInTurn, tool } = history;
-    const limits = {
-      cannotWake: accepts.includes("wake") ? undefined : ("no_wake" as const),
+    const limits: Partial<HostState> = {
+      cannotWake: accepts.includes("wake") ? undefined : "no_wake",
       cannotStore: !accepts.includes("quiet"),
     };
     if (status !== "idle") {
@@ -102,6 +111,11 @@ export class AgentHost implements Host {
   /** Parley runs outside the agent's sandbox and permission rules, so it reads no file on the model's word. */
   canReadFiles(): boolean {
     return false;
+  }
+
+  /** A quick model may reply to mail before the agent has recorded it, so a call first gives the history time. */
+  async catchUp(): Promise<void> {
+    if (this.deliveries.size > 0) await within(systemClock, HISTORY_LAG_MS, Promise.all(this.deliveries));
   }
 
   close(): void {

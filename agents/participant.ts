@@ -55,6 +55,7 @@ export class Participant {
         pid: process.pid,
         startedAt: Date.now(),
         role: "session",
+        guest: session.isHeadless || undefined,
       },
       predecessor,
     });
@@ -71,6 +72,7 @@ export class Participant {
     const { host, conversation } = this;
     host.calls++;
     try {
+      await host.catchUp();
       this.follow();
       const { text, details, mail } = await this.tool.call(checkedArguments(raw), options);
       const takesMail = host.view().mailInResults && !options.signal?.aborted;

@@ -22,6 +22,8 @@ export interface AgentSession {
   readonly agent: string;
   readonly id: string;
   readonly cwd: string;
+  /** No terminal shows it, so it must not displace one that has the same session open. */
+  readonly isHeadless?: boolean;
   /** Below the agent's own time limit for a tool call. */
   readonly maxWaitMs: number;
   /** Below the size at which the agent cuts a text. */

@@ -4,6 +4,7 @@ import { connect } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Config } from "../../config.ts";
+import type { Presentation } from "../../conversation/host.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { stringAt } from "../json-lines.ts";
 import type { McpAdapter } from "../mcp/server.ts";
@@ -81,8 +82,11 @@ class ClaudeTerminal {
 
   session(id: string): AgentSession {
     const transcript = new Transcript(this.configDir, id);
+    const isHeadless = this.env.CLAUDE_CODE_ENTRYPOINT?.startsWith("sdk");
+    const ways: Presentation[] = isHeadless ? ["steer"] : ["wake", "steer"];
     return {
       agent: "claude",
+      isHeadless,
       id,
       cwd: this.cwd,
       maxWaitMs: MAX_WAIT_MS,
@@ -96,7 +100,7 @@ class ClaudeTerminal {
           history: transcript.read(),
           name: record?.nameSource === "user" ? stringAt(record, "name") : undefined,
           // The inbox belongs to whichever session the terminal is in now.
-          accepts: problem || record?.sessionId !== id ? [] : ["wake", "steer"],
+          accepts: problem || record?.sessionId !== id ? [] : ways,
           problem,
         };
       },

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Presentation } from "../../conversation/host.ts";
 import { stringAt, valueAt } from "../json-lines.ts";
 import type { AgentSession, SessionView } from "../session.ts";
@@ -10,6 +11,9 @@ import { Rollout } from "./rollout.ts";
 const MAX_WAIT_MS = 25_000;
 /** Codex cuts tool output at 12,000 characters for a model that it does not know, and still records all of it. */
 const MAX_TEXT_BYTES = 9000;
+
+/** A thread whose terminal left during a turn is unloaded when that ends, and this process with it. A wake waits for that. */
+const UNLOAD_WITHIN_MS = 500;
 
 const NO_DAEMON = "It runs outside Codex's daemon, so it cannot be woken. Its mail comes with its parley calls.";
 const STAYS_LOADED =
@@ -28,8 +32,10 @@ export class CodexThread implements AgentSession {
   readonly maxWaitMs = MAX_WAIT_MS;
   readonly maxTextBytes = MAX_TEXT_BYTES;
   readonly cwd: string;
+  readonly isHeadless: boolean;
   private readonly rollout: Rollout;
   private status: unknown;
+  private statusChangedAt = Number.NEGATIVE_INFINITY;
 
   /** `info` is the daemon's description of the thread. Both are absent for a thread that runs outside it. */
   constructor(
@@ -39,11 +45,13 @@ export class CodexThread implements AgentSession {
     private readonly info?: unknown,
   ) {
     this.cwd = stringAt(info, "cwd") ?? process.cwd();
+    this.isHeadless = !daemon;
     this.rollout = new Rollout(stringAt(info, "path") ?? findRollout(codexHome, id));
     this.status = valueAt(info, "status");
     daemon?.server.onNotification.listen(({ method, params }) => {
-      if (method === "thread/status/changed" && stringAt(params, "threadId") === id)
-        this.status = valueAt(params, "status");
+      if (method !== "thread/status/changed" || stringAt(params, "threadId") !== id) return;
+      this.status = valueAt(params, "status");
+      this.statusChangedAt = performance.now();
     });
   }
 
@@ -78,6 +86,8 @@ export class CodexThread implements AgentSession {
   /** Mail goes in as tool output, which has no authority. */
   async post(output: string, how: Presentation): Promise<void> {
     const { id: threadId, daemon } = this;
+    const untilUnloaded = this.statusChangedAt + UNLOAD_WITHIN_MS - performance.now();
+    if (how === "wake" && untilUnloaded > 0) await sleep(untilUnloaded);
     if (how === "quiet") {
       const items = [{ type: "function_call_output", name: "parley", output }];
       await daemon?.server.request("thread/inject_items", { threadId, items });

@@ -7,6 +7,7 @@ export interface StoredMessage {
     id: string;
     role: "user" | "assistant";
     agent?: string;
+    time?: { created: number };
     /** A prompt's model. */
     model?: { providerID: string; modelID: string; variant?: string };
     /** For a response, the latest prompt that its request held. IDs sort by time. */

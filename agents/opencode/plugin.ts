@@ -18,6 +18,7 @@ const CHANGES = /^(session\.|message\.(updated|removed|part\.updated))/;
 interface TerminalApi {
   route: { current: unknown };
   state: { session: Record<"permission" | "question", (sessionId: string) => readonly unknown[]> };
+  keymap: { on(event: "dispatch", listener: (dispatch: { command?: unknown }) => void): () => void };
   lifecycle: { onDispose(dispose: () => void): unknown };
 }
 
@@ -31,14 +32,22 @@ interface Member {
   participant: Participant;
 }
 
-export function tui({ route, state, lifecycle }: TerminalApi): void {
+export function tui({ route, state, keymap, lifecycle }: TerminalApi): void {
   const channel = new BroadcastChannel(SCREEN_CHANNEL);
-  const timer = setInterval(() => {
+  let switchedAgentAt: number | undefined;
+  const report = (): void => {
     const sessionId = stringAt(route.current, "params", "sessionID");
     const dialogs = sessionId ? [...state.session.permission(sessionId), ...state.session.question(sessionId)] : [];
-    channel.postMessage({ sessionId, hasDialog: dialogs.length > 0 } satisfies Screen);
-  }, SCREEN_EVERY_MS);
+    channel.postMessage({ sessionId, hasDialog: dialogs.length > 0, switchedAgentAt } satisfies Screen);
+  };
+  const stopListening = keymap.on("dispatch", ({ command }) => {
+    if (typeof command !== "string" || !command.startsWith("agent.")) return;
+    switchedAgentAt = Date.now();
+    report();
+  });
+  const timer = setInterval(report, SCREEN_EVERY_MS);
   lifecycle.onDispose(() => {
+    stopListening();
     clearInterval(timer);
     channel.postMessage({} satisfies Screen);
     channel.close();

@@ -30,6 +30,8 @@ export interface OpenCodeClient {
 export interface Screen {
   sessionId?: string;
   hasDialog?: boolean;
+  /** When the person last used a key that changes the agent. A plugin cannot see which one they chose. */
+  switchedAgentAt?: number;
 }
 
 /** One OpenCode session. Its SDK is asynchronous, so `view` gives what `refresh` last fetched. */
@@ -52,6 +54,10 @@ export class OpenCodeSession implements AgentSession {
     private readonly screen: () => Screen,
   ) {}
 
+  get isHeadless(): boolean {
+    return this.screen().sessionId !== this.id;
+  }
+
   /** Fetches once more after the fetch that is under way. Never rejects. */
   refresh(): Promise<void> {
     this.queued ??= this.running.then(() => {
@@ -66,12 +72,13 @@ export class OpenCodeSession implements AgentSession {
 
   view(): SessionView {
     const { history, problem, isBusy } = this;
-    const { sessionId, hasDialog } = this.screen();
+    const { sessionId, hasDialog, switchedAgentAt = 0 } = this.screen();
     const prompt = this.lastPrompt();
-    // With no prompt to take the agent from, mail would run as the default one.
-    const isOpen = sessionId === this.id && prompt?.agent !== undefined && !problem;
+    // Only a prompt shows which agent the person has chosen. Without one, mail could run as `build` while they are in `plan`.
+    const knowsAgent = prompt?.agent !== undefined && (prompt.time?.created ?? 0) >= switchedAgentAt;
+    const isOpen = sessionId === this.id && knowsAgent && !problem;
     return {
-      status: isBusy ? (isOpen && hasDialog ? "dialog" : "busy") : "idle",
+      status: isBusy ? (sessionId === this.id && hasDialog ? "dialog" : "busy") : "idle",
       history,
       model: prompt?.model?.modelID,
       accepts: isOpen ? ["wake", "steer", "quiet"] : [],

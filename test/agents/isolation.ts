@@ -11,7 +11,7 @@ import { type AgentName, installAgent, PACKAGES } from "./packages.ts";
 
 const HOSTNAME = "parley-sandbox";
 const NOBODY = "65534";
-const SYSTEM_FILES = ["/etc/passwd", "/etc/group", "/etc/alternatives", "/etc/ld.so.cache"];
+const SYSTEM_FILES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/alternatives", "/etc/ld.so.cache"];
 /** Where programs that were installed by hand or by npm live. */
 const HIDDEN = ["/usr/local", "/usr/lib/node_modules"];
 
@@ -20,9 +20,12 @@ export function modulesOf(name: AgentName): string {
   return `/agents/${name}/node_modules`;
 }
 
+export function isIsolated(): boolean {
+  return hostname() === HOSTNAME && Object.keys(networkInterfaces()).every((name) => name === "lo");
+}
+
 export function assertIsolated(): void {
-  if (hostname() !== HOSTNAME || Object.keys(networkInterfaces()).some((name) => name !== "lo"))
-    throw new Error('Other coding agents run only inside the sandbox. Use "npm run test:agents".');
+  if (!isIsolated()) throw new Error('Other coding agents run only inside the sandbox. Use "npm run test:agents".');
 }
 
 /** Runs Node on a read-only view of the checkout. Everything that it starts ends with it. Returns the exit code. */
