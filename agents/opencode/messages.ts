@@ -61,7 +61,8 @@ function applyResponse(history: AgentHistory, { info, parts }: StoredMessage): v
   if (tokens?.output) history.tokens = tokens.input + tokens.output + tokens.cache.read + tokens.cache.write;
   for (const { tool = "", state } of calls) {
     history.called(tool);
-    if (state?.status === "completed") history.entered(state.metadata?.truncated ? "" : (state.output ?? ""));
+    if (state?.status !== "completed") continue;
+    history.entered(tool === "parley" && !state.metadata?.truncated ? (state.output ?? "") : "");
   }
   if (error) history.ended(id, error.name === "MessageAbortedError" ? "aborted" : "failed");
   else if (finish && calls.length === 0) history.ended(id, "finished");

@@ -68,7 +68,11 @@ test("OpenCode has not read mail that was stored after a request was made, or a 
     info: { id, role: "assistant" as const, parentID, finish: "stop" },
     parts,
   });
-  const cut = { type: "tool", state: { status: "completed", output: mail("cut"), metadata: { truncated: true } } };
+  const cut = {
+    type: "tool",
+    tool: "parley",
+    state: { status: "completed", output: mail("cut"), metadata: { truncated: true } },
+  };
   const history = historyOf([prompt("1"), response("2", "1", cut), prompt("3"), response("4", "1")]);
   expect(["1", "3", "cut"].map((id) => [history.inContext(id), history.hasRead(id)])).toEqual([
     [true, true],

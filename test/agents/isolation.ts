@@ -3,7 +3,7 @@
  * processes. The agents call their makers and leave daemons behind, and a developer's own copies must stay untouched.
  */
 import { spawnSync } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
 import { dirname, join } from "node:path";
 import { CHECKOUT } from "../support/cache.ts";
@@ -49,7 +49,10 @@ export async function runIsolated(nodeArgs: string[], env: Record<string, string
     ...SYSTEM_FILES.filter(existsSync).flatMap((file) => readOnly(file)),
     ...nodeMounts(),
     ...agents,
-    ...readOnly(CHECKOUT, "/parley"),
+    // Entry by entry, because the checkout's own directory may be closed to other users.
+    ...readdirSync(CHECKOUT)
+      .filter((name) => !name.startsWith("."))
+      .flatMap((name) => readOnly(join(CHECKOUT, name), `/parley/${name}`)),
     ...["--chdir", "/parley"],
     ...Object.entries(variables).flatMap(([name, value]) => (value === undefined ? [] : ["--setenv", name, value])),
     ...withoutPrivileges(),
