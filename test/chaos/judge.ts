@@ -18,8 +18,6 @@ export type Fault = keyof typeof FAULTS;
 
 /** A notice that tells a sender that its message will not be read. */
 const NOT_READ = /expired|unread|(not|never)( been)? (read|delivered)/;
-/** How a wait can end without telling the asker that the other side has stopped. */
-const SILENT_ENDS = new Set(["answered", "timeout", "closing", "aborted", "ring", "yielded"]);
 
 export interface Draft {
   kind: "note" | "ask" | "answer";
@@ -49,8 +47,8 @@ export interface Delivery {
   accepted: boolean;
   refused: boolean;
   receiptAt: number;
-  /** The call whose result says why the question is not being answered. */
-  stallResult?: string;
+  /** The calls whose results say why the question is not being answered. */
+  stallResults: string[];
 }
 
 export class Judge {
@@ -59,6 +57,7 @@ export class Judge {
   readonly mail = new Map<string, Mail>();
   readonly deliveries = new Map<string, Delivery>();
   readonly #calls = new Map<string, Mail>();
+  readonly #waits = new Map<string, string>();
   readonly #withdrawn = new Set<string>();
   readonly #reported = new Set<string>();
   /** Lines about a message that a model has read, by the message's ID. */
@@ -87,6 +86,11 @@ export class Judge {
     return mail.marker;
   }
 
+  /** Records a call of `wait` for the answer to a question. */
+  waiting(callId: string, messageId: string): void {
+    this.#waits.set(callId, messageId);
+  }
+
   withdrawing(messageId: string): void {
     this.#withdrawn.add(messageId);
   }
@@ -97,6 +101,8 @@ export class Judge {
     if (!details) return;
     const cancelled = this.deliveries.get(details.messageId);
     if (cancelled && details.cancellation === "removed_from_mailbox") cancelled.refused = true;
+    const awaited = this.deliveries.get(this.#waits.get(callId) ?? "");
+    if (awaited && reportsStall(details.waitEnd)) awaited.stallResults.push(callId);
     if (!mail) {
       if (details.error || details.waitEnd) this.count(`other calls: ${details.code ?? details.waitEnd}`);
       return;
@@ -117,7 +123,7 @@ export class Judge {
         accepted,
         refused: delivery === "failed",
         receiptAt: performance.now(),
-        stallResult: waitEnd && !SILENT_ENDS.has(waitEnd) ? callId : undefined,
+        stallResults: reportsStall(waitEnd) ? [callId] : [],
       });
     }
   }
@@ -174,7 +180,7 @@ export class Judge {
       (question) =>
         !answered.has(question.messageId) &&
         !this.#withdrawn.has(question.messageId) &&
-        !this.#resultsRead.has(question.stallResult ?? "") &&
+        !question.stallResults.some((callId) => this.#resultsRead.has(callId)) &&
         // A late receipt says nothing of whether an answer will come.
         this.#noticesToSender(question).every((line) => /interrupted message/.test(line)),
     );
@@ -206,4 +212,8 @@ export class Judge {
 
 export function describe({ mail, messageId, recipientId }: Delivery): string {
   return `${mail.marker} (${mail.kind} ${messageId} from ${mail.senderId} to ${recipientId})`;
+}
+
+function reportsStall(waitEnd: string | undefined): boolean {
+  return waitEnd === "stalled" || waitEnd === "away" || waitEnd === "lost" || waitEnd === "expired";
 }

@@ -174,6 +174,7 @@ export class ChaosModel extends ScriptedModel {
       this.#attempts.set(`${sessionId} reads ${messageId}`, id);
       judge.count("calls to read");
     }
+    if (action === "wait" && messageId) judge.waiting(id, messageId);
     const marker = draft && judge.sending(id, sessionId, draft);
     if (marker && draft.kind === "ask")
       questions.set(marker, { reaction: text ? "answer" : random.pick(REACTIONS), askerName: name });

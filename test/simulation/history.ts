@@ -9,8 +9,8 @@ import type { Stage } from "./stage.ts";
 export interface Entry {
   mail: Incoming[];
   tokens: number;
-  /** The questions of which a tool result says that the asked party has stopped. */
-  stalls?: string[];
+  /** The questions of which a tool result says that the broker no longer has them. */
+  closed?: string[];
 }
 
 /** What a Pi session file holds. Until there is a file, it ends with its process. */

@@ -86,7 +86,7 @@ export class Referee {
   answered(reader: Participant, news: Incoming[]): void {
     const { history } = reader;
     for (const incoming of news) this.fateOf(reader, incoming)?.readIn.push(history);
-    for (const id of [...news.map(settles), ...history.context.flatMap(({ stalls = [] }) => stalls)]) {
+    for (const id of [...news.map(settles), ...history.context.flatMap(({ closed = [] }) => closed)]) {
       const question = this.fates.get(id ?? "");
       if (question?.history === history) question.isSettled = true;
     }

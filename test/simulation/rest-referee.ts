@@ -26,7 +26,7 @@ export function judgeRest(stage: Stage, fates: Fate[], load: Load): void {
 function isSettled({ id, isSettled }: Fate, { session, conversation }: Load): boolean {
   const { context } = session.history;
   const coming = [...context.flatMap(({ mail }) => mail), ...conversation.inbox.waiting];
-  return isSettled || coming.some((mail) => settles(mail) === id) || context.some(({ stalls }) => stalls?.includes(id));
+  return isSettled || coming.some((mail) => settles(mail) === id) || context.some(({ closed }) => closed?.includes(id));
 }
 
 /** The ID of the question that a message answers, or reports as stalled. */

@@ -158,14 +158,14 @@ export class Load {
   }
 }
 
-/** The result of a call holds the answers that it waited for, or says that none is coming. */
+/** The result of a call holds the answers that it waited for, or stands for the notice that none is coming. */
 function resultOf({ outcomes, wait, waits = [wait] }: Report): Entry {
-  const entry: Required<Entry> = { mail: [], tokens: 0, stalls: [] };
+  const entry: Required<Entry> = { mail: [], tokens: 0, closed: [] };
   for (const [index, end] of waits.entries()) {
     if (end?.end === "answered") entry.mail.push(end.answer);
-    if (end?.end === "stalled" || end?.end === "away") entry.mail.push(...(end.notes ?? []));
-    if (end && ["stalled", "away", "lost", "expired"].includes(end.end))
-      entry.stalls.push(outcomes[index]?.messageId as string);
+    if (end?.end === "stalled" || end?.end === "away")
+      entry.mail.push(...(end.notes ?? []), ...(end.notice ? [end.notice] : []));
+    if (end?.end === "lost") entry.closed.push(outcomes[index]?.messageId as string);
   }
   return entry;
 }
