@@ -15,6 +15,12 @@ const RANDOM_DLL = "LIBRARY bcryptprimitives.dll\nEXPORTS\n  ProcessPrng = advap
 /** Wine refuses the TCP keep-alive options, which fails every `fetch`. */
 const KEEP_ALIVE_SHIM = 'process.binding("tcp_wrap").TCP.prototype.setKeepAlive = () => 0;\n';
 
+/**
+ * Arguments of `setarch` that run Wine with address randomisation off. With it on, the heap now and then covers a page
+ * that Wine needs at a fixed address, and the process fails to start.
+ */
+const WINE = ["--addr-no-randomize", "wine"];
+
 export class Wine {
   readonly root = fs.mkdtempSync(join(tmpdir(), "parley-wine-"));
   /** The Linux path of `C:\`. */
@@ -30,7 +36,7 @@ export class Wine {
   };
 
   async boot(): Promise<void> {
-    const [node] = await Promise.all([windowsNode(), this.#quietly("wine", "winecfg", "-v", "win10")]);
+    const [node] = await Promise.all([windowsNode(), this.#quietly("setarch", ...WINE, "winecfg", "-v", "win10")]);
     fs.cpSync(node, join(this.drive, "node"), { recursive: true });
     for (const name of ["npm", "npx"])
       this.addCommand(join(this.drive, "node", name), join(this.drive, `node/node_modules/npm/bin/${name}-cli.js`));
@@ -60,7 +66,7 @@ export class Wine {
     const input = fs.openSync(file, "r");
     const relay = (): void => void process.stdout.write(fs.readFileSync(input));
     const timer = setInterval(relay, RELAY_MS);
-    const child = spawn("wine", ["C:\\node\\node.exe", ...args], {
+    const child = spawn("setarch", [...WINE, "C:\\node\\node.exe", ...args], {
       cwd,
       env: { ...this.#env, WINEPATH: "C:\\node", NODE_OPTIONS: "--require C:/wine-shim.cjs", ...env },
       stdio: ["ignore", output, output],
