@@ -1,6 +1,6 @@
 /** How many tokens a Pi session's next request holds. What no provider has counted yet is estimated high. */
 import { calculateContextTokens, type ExtensionContext, type SessionEntry } from "@mariozechner/pi-coding-agent";
-import { ANSWERING_TOOLS, MESSAGE_TYPE } from "./entries.ts";
+import { ANSWERING_TOOLS, MESSAGE_TYPE, trimIn } from "./entries.ts";
 import { contextEntries, isAnswered } from "./pi-context.ts";
 
 /** Prose and code take about four bytes a token. */
@@ -39,7 +39,7 @@ function tokensKept(entries: SessionEntry[]): number {
     stretch += estimate(entry);
     const counted = tokensCounted(entry);
     if (counted === 0) continue;
-    total += counted >= before ? counted - before : Math.min(stretch, counted);
+    total = Math.min(counted, total + (counted >= before ? counted - before : Math.max(0, stretch)));
     stretch = 0;
     before = counted;
   }
@@ -56,7 +56,7 @@ function estimate(entry: SessionEntry): number {
   if (entry.type === "compaction" || entry.type === "branch_summary") return tokensOf(entry.summary);
   if (entry.type === "custom_message")
     return tokensOf(entry.content) * (entry.customType === MESSAGE_TYPE ? BYTES_PER_TOKEN : 1);
-  if (entry.type !== "message") return 0;
+  if (entry.type !== "message") return -(trimIn(entry)?.tokens ?? 0);
   const { message } = entry;
   const isOurs = message.role === "toolResult" && ANSWERING_TOOLS.has(message.toolName);
   return (

@@ -23,6 +23,22 @@ export interface MessageDetails extends Incoming, Author {
   more?: Incoming[];
 }
 
+export const TRIM_TYPE = "parley_trimmed";
+
+/** The data of an entry from which on some of parley's earlier text is left out of requests. */
+export interface Trim {
+  /** The batches and results, as `trimming.ts` names them. */
+  keys: string[];
+  messageIds: string[];
+  /** A low estimate of what that frees. */
+  tokens: number;
+}
+
+export function trimIn(entry: SessionEntry): Trim | undefined {
+  const data = entry.type === "custom" && entry.customType === TRIM_TYPE ? entry.data : undefined;
+  return (data as { version?: number } | undefined)?.version === HISTORY_FORMAT_VERSION ? (data as Trim) : undefined;
+}
+
 export function messageDetails([first, ...more]: Incoming[], author: Author): MessageDetails {
   return {
     version: HISTORY_FORMAT_VERSION,

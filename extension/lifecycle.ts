@@ -8,6 +8,7 @@ import { HOST_REPORTS_FAILED_COMPACTIONS } from "./compat/releases.ts";
 import { tokensOf } from "./context-usage.ts";
 import { ANSWERING_TOOLS, compactionEventId, MESSAGE_TYPE, mailIn, mailInResult } from "./entries.ts";
 import { type PiHost, WAKE_PROMPT } from "./pi-host.ts";
+import { withoutTrimmed } from "./trimming.ts";
 
 type Event<T> = Extract<ExtensionEvent, { type: T }>;
 type ToolResultEvent = Event<"tool_result"> & { parentToolCallId?: string };
@@ -75,6 +76,14 @@ export class Lifecycle {
     this.host.run.runStarted();
   }
 
+  /** Comes before each request. */
+  context({ messages }: Event<"context">): object | undefined {
+    const { host } = this;
+    host.freeContext();
+    const { trimmed } = host.context;
+    return trimmed.size > 0 ? { messages: withoutTrimmed(messages, trimmed) } : undefined;
+  }
+
   agent_end(): void {
     this.host.run.runEnded();
     this.host.resultTokens = 0;
@@ -133,7 +142,10 @@ export class Lifecycle {
     this.host.run.tools.delete(toolCallId);
   }
 
-  session_before_compact(): void {
+  session_before_compact({ preparation }: Event<"session_before_compact">): void {
+    // The summariser has the same window, so it cannot take what was trimmed either.
+    for (const part of ["messagesToSummarize", "turnPrefixMessages"] as const)
+      preparation[part] = withoutTrimmed(preparation[part], this.host.context.trimmed);
     // Older hosts never announce the end of a run that `/compact` has stopped.
     if (this.ctx.isIdle()) this.host.run.runEnded();
     this.host.isCompacting = HOST_REPORTS_FAILED_COMPACTIONS;

@@ -1,6 +1,6 @@
 import type { ExtensionContext, SessionEntry } from "@mariozechner/pi-coding-agent";
 import type { HostState } from "../conversation/host.ts";
-import { mailOf } from "./entries.ts";
+import { mailOf, trimIn } from "./entries.ts";
 
 type Sessions = Pick<ExtensionContext["sessionManager"], "getLeafId" | "getEntry" | "getEntries" | "getBranch">;
 type Response = NonNullable<HostState["lastResponse"]>;
@@ -11,6 +11,7 @@ const RESPONSE_ENDS: Record<string, Response["end"]> = { aborted: "aborted", err
 export class PiContext {
   private leaf: string | null | undefined;
   private present = new Set<string>();
+  private trimmedKeys = new Set<string>();
   private readonly read = new Set<string>();
   /** For each entry, the entries at or above it that hold mail and that no answered request has followed. */
   private readonly unreadAt = new Map<string | null, SessionEntry[]>();
@@ -21,6 +22,12 @@ export class PiContext {
   get lastResponse(): Response | undefined {
     this.catchUp();
     return this.response;
+  }
+
+  /** The batches and results that are left out of requests. */
+  get trimmed(): ReadonlySet<string> {
+    this.catchUp();
+    return this.trimmedKeys;
   }
 
   has(messageId: string): boolean {
@@ -49,10 +56,14 @@ export class PiContext {
     for (const entry of hasOnlyGrown ? added.reverse() : this.sessions.getEntries()) this.followReading(entry);
     if (!hasOnlyGrown) {
       this.present = new Set();
+      this.trimmedKeys = new Set();
       this.response = undefined;
     }
     for (const entry of hasOnlyGrown ? added : contextEntries(this.sessions.getBranch())) {
       for (const { message } of mailOf(entry)) this.present.add(message.id);
+      const trim = trimIn(entry);
+      for (const key of trim?.keys ?? []) this.trimmedKeys.add(key);
+      for (const messageId of trim?.messageIds ?? []) this.present.delete(messageId);
       this.response = responseIn(entry) ?? this.response;
     }
   }

@@ -1,5 +1,6 @@
 import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { Batch, Host, HostDetails, HostState, Presentation } from "../conversation/host.ts";
+import { HISTORY_FORMAT_VERSION } from "../conversation-history.ts";
 import type { Clock } from "../lib/clock.ts";
 import { inert } from "../lib/text.ts";
 import { canonicalDirectory } from "../lib/user-path.ts";
@@ -7,12 +8,13 @@ import type { ExtensionCapability, Party } from "../types.ts";
 import { OlderSession } from "./compat/older-session.ts";
 import { tokensUsed } from "./context-usage.ts";
 import { Dialogs } from "./dialogs.ts";
-import { type Author, MESSAGE_TYPE, messageDetails } from "./entries.ts";
+import { type Author, MESSAGE_TYPE, messageDetails, TRIM_TYPE } from "./entries.ts";
 import type { NamePolicy } from "./options.ts";
-import { PiContext } from "./pi-context.ts";
+import { contextEntries, PiContext } from "./pi-context.ts";
 import { PiHistory } from "./pi-history.ts";
 import { RunTracker } from "./run-tracker.ts";
 import { Family, type FamilyOptions } from "./subagents/family.ts";
+import { isNearlyFull, planTrim } from "./trimming.ts";
 
 /** Starts a run on a host that prepares only prompts. It speaks as the user, so it holds nothing from a peer. */
 export const WAKE_PROMPT = "[parley: there is mail above]";
@@ -124,9 +126,17 @@ export class PiHost implements Host {
     };
   }
 
+  /** Makes room first, if mail that has been read is what fills the context. */
   freeContext(): number | undefined {
-    const window = this.ctx.model?.contextWindow;
-    return window ? window - tokensUsed(this.ctx) - this.resultTokens : undefined;
+    const { ctx, pi, context } = this;
+    const window = ctx.model?.contextWindow;
+    if (!window) return undefined;
+    const free = window - tokensUsed(ctx) - this.resultTokens;
+    const trim =
+      isNearlyFull(window, free) && planTrim(contextEntries(ctx.sessionManager.getBranch()), context.trimmed, window);
+    if (!trim) return free;
+    pi.appendEntry(TRIM_TYPE, { version: HISTORY_FORMAT_VERSION, ...trim });
+    return free + trim.tokens;
   }
 
   isBlockedBy(party: Party): boolean {

@@ -14,6 +14,7 @@ const EVENTS = [
   "input",
   "before_agent_start",
   "agent_start",
+  "context",
   "agent_end",
   "message_end",
   "tool_call",

@@ -67,3 +67,19 @@ test("a huge answer, pages of it side by side, and a long list of questions all 
   expect(lists.at(-1)?.text).toContain("more lines do not fit");
   expect(pi.model.overflows).toEqual([]);
 });
+
+test("mail that has filled a small window is left out once read, so the session goes on and can compact", async () => {
+  const sandbox = await useSandbox();
+  const peer = await Caller.join(sandbox, "peer");
+  const pi = await onlineWithWindow(sandbox, { name: "pi", window: 32_000, tokeniser: TOKENISERS.dense });
+  for (let count = 0; count < 14; count++) {
+    await peer.send("pi", `log ${count}.\n${log(16_000)}`);
+    await pi.model.read(`> log ${count}.`);
+    await pi.idle();
+  }
+  expect(pi.model.requests.some(({ text }) => text.includes("removed to make room"))).toBe(true);
+  await pi.compact().catch((error) => expect(String(error)).toMatch(/Nothing to compact|Already compacted/));
+  await pi.prompt("Still there?");
+  await pi.model.read("Still there?");
+  expect(pi.model.overflows).toEqual([]);
+});
