@@ -38,7 +38,7 @@ test("a client is listed as one that cannot be woken, and its mail comes with it
   const asked = await new ParleyTool(peer.conversation).call({ action: "ask", to: "editor", message: "Which port?" });
   expect(asked.details).toMatchObject({ waitEnd: "stalled", cause: "no_wake" });
   const receipt = await new ParleyTool(peer.conversation).call({ action: "send", to: "editor", message: "Hello." });
-  expect(receipt.text).toMatch(/woken|no turn/);
+  expect(receipt.text).toContain("does not wake");
   const note = await peer.tell(row, "A line\u2028with a separator.");
   expect(await peer.progress(note)).not.toBe("read");
   expect((await call({ action: "list" })).text).toMatch(/planner.*Which port\?.*with a separator/s);
