@@ -69,6 +69,8 @@ export default async function suite(bench: Bench): Promise<void> {
       await pair[0].send("b");
       for (const member of pair) await member.quit();
     }
+    // Let the scopes' timers run out, because the fake clock scans every pending one.
+    await world.pass(SWEEP_MS);
     const sendMs = await timeEach(1500, () => sender.send("reader"));
     world.clock.epoch += 3 * DAY_MS;
     await world.pass(SWEEP_MS);
@@ -76,10 +78,15 @@ export default async function suite(bench: Bench): Promise<void> {
     const files = readdirSync(dir).filter((name) => !name.startsWith(inUse));
     return { sendMs, scopes: world.broker.core.scopes.size - 1, files: files.length };
   }
-  await afterScopes(0);
-  const [many, none] = [await afterScopes(200), await afterScopes(0)];
-  const row = { name: "Send beside 200 other scopes", unit: "µs", baselineName: "none", atMost: 1.2 };
-  bench.print(row, 1000 * many.sendMs, 1000 * none.sendMs);
-  bench.report("Of those scopes, in memory after three days", many.scopes, "", 0);
+  await bench.compare({
+    name: "Send beside 200 other scopes",
+    unit: "µs",
+    baselineName: "none",
+    atMost: 1.2,
+    ours: async () => 1000 * (await afterScopes(200)).sendMs,
+    baseline: async () => 1000 * (await afterScopes(0)).sendMs,
+  });
+  const many = await afterScopes(50);
+  bench.report("Of 50 scopes used once, in memory after three days", many.scopes, "", 0);
   bench.report("Their files after three days", many.files, "", 0);
 }
