@@ -102,10 +102,6 @@ export class ParleyClient {
     return this.pending.has(messageId);
   }
 
-  awaitsVerdict(messageId: string): boolean {
-    return this.awaitsReceipt(messageId);
-  }
-
   /** Rejects with a ParleyError. Every request may safely be repeated, and is after a reconnect. */
   request<T extends keyof Results>(type: T, fields: Omit<FrameFields<T>, "requestId">): Promise<Results[T]> {
     const requestId = ++this.lastRequestId;

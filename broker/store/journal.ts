@@ -10,7 +10,7 @@ const DAMAGED = ".damaged-";
 const SLACK_BYTES = 4 * 1024 * 1024;
 const GROWTH = 3;
 export const TYPICAL_RECORD_BYTES = 200;
-const CHUNK_CHARACTERS = 256 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 
 interface Header {
   format: string;
@@ -141,19 +141,31 @@ export class Journal<R> {
       let size = 0;
       // Few large chunks, because each one costs a system call.
       function* chunks(header: string): Iterable<Buffer> {
-        let chunk = header;
-        size = header.length;
+        let parts: Buffer[] = [];
+        let text = header;
+        let chunkStart = 0;
+        const encode = (): void => {
+          const part = Buffer.from(text);
+          parts.push(part);
+          size += part.length;
+          text = "";
+        };
         for (const [record, body, place] of lines) {
           const json = JSON.stringify(record);
-          const text = lineText(json, body);
-          if (place) moved.push([place, size, json]);
-          size += Buffer.byteLength(text);
-          chunk += text;
-          if (chunk.length < CHUNK_CHARACTERS) continue;
-          yield Buffer.from(chunk);
-          chunk = "";
+          // Only a line with a place needs its offset, and most lines have none.
+          if (place) {
+            encode();
+            moved.push([place, size, json]);
+          }
+          text += lineText(json, body);
+          if (size - chunkStart + text.length < CHUNK_BYTES) continue;
+          encode();
+          yield Buffer.concat(parts);
+          parts = [];
+          chunkStart = size;
         }
-        yield Buffer.from(chunk);
+        encode();
+        yield Buffer.concat(parts);
       }
       if (lines.length === 0) this.disk.remove(this.name);
       else this.disk.replace(this.name, chunks(this.header));
