@@ -54,10 +54,15 @@ async function goThroughMail(broker: Broker, prompt: Prompt): Promise<void> {
     const incoming = await broker.client.request("person_read", { messageId: next.messageId }).catch(unlessGone);
     if (!incoming) continue;
     await show(incoming, `${seen.size} of ${seen.size + unseen.length - 1}`);
-    const text = await prompt.read(incoming.message.kind === "ask" ? "Answer: " : "Reply: ");
+    const text = await prompt.read(labelFor(incoming));
     if (text === undefined) return write("\n");
     await say(`${await respond(broker, incoming, text)}\n`);
   }
+}
+
+function labelFor({ from, message }: Incoming): string {
+  if (message.kind === "ask") return "Answer: ";
+  return from.role === "transient" ? "Its sender has exited. Press Enter: " : "Reply: ";
 }
 
 async function show({ from, message }: Incoming, position: string): Promise<void> {
@@ -80,7 +85,7 @@ async function respond(broker: Broker, { from, message }: Incoming, text: string
       : { kind: "note", to: { id: from.id } };
     const { outcomes } = await broker.deliver({ ...thread, text, provenance: { type: "person", typedIn: "answer" } });
     const outcome = outcomes[0] as Outcome;
-    result = outcomeText(outcome);
+    result = outcomeText(isQuestion ? outcome : { ...outcome, to: partyText(from) });
     if (!isAccepted(outcome)) return result;
   }
   if (!isQuestion) await broker.client.request("person_dismiss", { messageId: message.id }).catch(unlessGone);

@@ -1,10 +1,10 @@
 /** The commands that block: on an answer, or on a session. */
 import { quoteName } from "../broker/protocol/names.ts";
+import { isStalled } from "../broker/protocol/question-status.ts";
 import type { OpenAsk } from "../conversation/asks.ts";
-import type { Conversation } from "../conversation/conversation.ts";
 import type { Outcome } from "../conversation/intent.ts";
 import { recipientOf, watchText } from "../conversation/text/notices.ts";
-import { isStalled, questionState } from "../conversation/text/question-state.ts";
+import { questionState } from "../conversation/text/question-state.ts";
 import type { WaitEnd } from "../conversation/waits.ts";
 import { unlessAborted } from "../lib/async.ts";
 import { duration } from "../lib/text.ts";
@@ -31,7 +31,6 @@ export async function ask(call: Call): Promise<number> {
   return participate(call, { consumes: isTransient ? "mail" : "answers" }, async (participant) => {
     const { conversation } = participant;
     const { signal } = call;
-    endWaitsOfTakenAnswers(conversation);
     if (isTransient) conversation.inbox.onArrival.listen((incoming) => showAside(participant, incoming));
     const report = await conversation.deliver({
       ...intent,
@@ -73,7 +72,6 @@ function waitForAnswer(call: Call, messageId: string, waitMs: number): Promise<v
     const sent = history.sent(messageId);
     if (sent?.kind !== "ask")
       throw new ParleyError("E_MESSAGE_NOT_FOUND", `${messageId} is not the ID of a question that this mailbox asked.`);
-    endWaitsOfTakenAnswers({ client, waits });
     const waiting = asks.wait(messageId, { timeoutMs: waitMs, patient: true, onChange: stallPrinter() });
     await client.request("ping", {});
     asks.restate(messageId);
@@ -103,13 +101,6 @@ function waitForSession(call: Call, to: string, waitMs: number): Promise<void> {
     if (end === "timeout") throw new Failure(EXIT.timeout, "E_TIMEOUT", watchText(session, end), { session });
     const reason = `${quoteName(session)} is waiting on this call. Read the inbox, and reply.`;
     throw new Failure(EXIT.unanswered, "E_UNANSWERED", reason, { session, waitEnd: end });
-  });
-}
-
-/** While a call reconnects, the mailbox's reader may take its answer. */
-function endWaitsOfTakenAnswers({ client, waits }: Pick<Conversation, "client" | "waits">): void {
-  client.onAskUpdate.listen(({ messageId, state, final }) => {
-    if (state === "foreign" && final) waits.end(messageId, { end: "stalled", state, final });
   });
 }
 
@@ -166,10 +157,8 @@ function unanswered(
   const reasons: Partial<Record<WaitEnd["end"], string>> = {
     timeout: `${asked} did not answer within ${duration(waitMs)}${state}. ${fate}`,
     away: `${asked} left without answering${cause ? state : ""}. ${fate}`,
-    stalled:
-      "state" in wait && wait.state === "foreign"
-        ? `${asked} answered, but another call under this name, such as inbox, took the answer.`
-        : `${asked} has not answered${state}. ${fate}`,
+    stalled: `${asked} has not answered${state}. ${fate}`,
+    taken: `${asked} answered, but another call under this name, such as inbox, took the answer.`,
     ring: `Each was waiting on the other.${debt} ${fate} ${cure}`,
     aborted: `Interrupted. ${fate}`,
     lost: `The question to ${asked} is no longer open.`,

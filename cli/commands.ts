@@ -3,8 +3,6 @@ import type { Call } from "./call.ts";
 import { usageError } from "./exit.ts";
 import { type OPTIONS, type Options, parse } from "./options.ts";
 
-export type { Options };
-
 export interface Command {
   /** Each is `<required>` or `[optional]`. */
   operands: string[];

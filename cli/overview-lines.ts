@@ -1,12 +1,16 @@
 /** The roster and the open questions, as a person reads them. Every field is a session's own word, so each is kept to its line. */
+
+import { isStalled } from "../broker/protocol/question-status.ts";
 import type { Attention, OpenQuestion, OverviewRow } from "../broker/protocol/types.ts";
 import { quoted } from "../conversation/text/peer-text.ts";
-import { isStalled, questionState } from "../conversation/text/question-state.ts";
+import { questionState } from "../conversation/text/question-state.ts";
 import { duration, oneLine } from "../lib/text.ts";
 import { partyText } from "../log/text.ts";
-import { table, wrap } from "./table.ts";
+import { table, width, wrap } from "./table.ts";
 
 const MAX_STATUS = 40;
+/** The broker cuts a first line to this length. */
+const MAX_PREVIEW = 80;
 
 /** Everything that `watch` shows. */
 export interface Overview {
@@ -21,9 +25,9 @@ export interface Screen {
   columns?: number;
 }
 
-/** A column that would be empty is left out. */
-export function sessionLines(rows: OverviewRow[]): string[] {
-  const columns: Record<string, (row: OverviewRow) => string | undefined> = {
+/** A column that would be empty is left out. In a narrow terminal, each session takes two lines or more. */
+export function sessionLines(rows: OverviewRow[], { columns }: Screen): string[] {
+  const fields: Record<string, (row: OverviewRow) => string | undefined> = {
     NAME: ({ name, id }) => name ?? id,
     ID: ({ shortId, id }) => shortId ?? id,
     STATUS: statusOf,
@@ -32,9 +36,14 @@ export function sessionLines(rows: OverviewRow[]): string[] {
     BRANCH: ({ branch }) => branch,
     FOCUS: ({ description }) => description,
   };
-  const used = Object.entries(columns).filter(([, cell]) => rows.some(cell));
+  const used = Object.entries(fields).filter(([, cell]) => rows.some(cell));
   const cells = rows.map((row) => used.map(([, cell]) => oneLine(cell(row) ?? "", 200)));
-  return table([used.map(([heading]) => heading), ...cells]);
+  const lines = table([used.map(([heading]) => heading), ...cells]);
+  if (!columns || lines.every((line) => width(line) <= columns)) return lines;
+  return cells.flatMap((row) => {
+    const details = row.slice(3).filter(Boolean).join(" · ");
+    return [row.slice(0, 3).join("  "), `  ${details}`].flatMap((line) => wrap(line, columns, "  "));
+  });
 }
 
 /** What needs the person comes first, and then what is stuck, so that a short window still shows it. */
@@ -48,7 +57,7 @@ export function watchLines(overview: Overview, screen: Screen): string[] {
     "",
     ...section(["MAIL FOR", "COUNT", "OLDEST", "WHICH IS"], queueCells(sessions, screen.now), "No mail is queued."),
     "",
-    ...(sessions.length > 0 ? sessionLines(sessions) : ["No session is connected."]),
+    ...(sessions.length > 0 ? sessionLines(sessions, screen) : ["No session is connected."]),
   ];
 }
 
@@ -59,7 +68,9 @@ export function pendingLines(questions: OpenQuestion[], { now, columns }: Screen
     return [
       ...wrap(heading, columns, "  "),
       ...wrap(`  ${stateOf(question)}`, columns, "  "),
-      ...(preview ? wrap(`  ${quoted(oneLine(preview))}`, columns, "  > ") : []),
+      ...(preview
+        ? wrap(`  ${quoted(oneLine(preview))}${preview.length < MAX_PREVIEW ? "" : "…"}`, columns, "  > ")
+        : []),
     ];
   });
 }

@@ -19,7 +19,7 @@ type Source = Pick<Conversation, "client" | "clock">;
 export function list(call: Call): Promise<void> {
   return participate(call, { consumes: "nothing" }, async ({ conversation }) => {
     const rows = ordered(await conversation.reachable());
-    if (rows.length > 0 || call.options.json) await call.print(rows, sessionLines(rows).join("\n"));
+    if (rows.length > 0 || call.options.json) await call.print(rows, sessionLines(rows, screen()).join("\n"));
     else remark(`No session is connected${scopeNote(call)}.`);
   });
 }

@@ -34,6 +34,6 @@ export function wrap(line: string, columns: number | undefined, indent = ""): st
   return [...lines, current];
 }
 
-function width(text: string): number {
+export function width(text: string): number {
   return text.replace(WIDE, "..").replace(/\p{M}/gu, "").length;
 }

@@ -104,3 +104,12 @@ test("forget removes a mailbox and its history, and tells those who wrote to it"
   expect((await shell.run("forget --as ci")).stdout).toBe('There is no mailbox "ci".\n');
   expect(await shell.json("list")).toEqual([]);
 });
+
+test("calls that write one history together keep each record whole", async () => {
+  const shell = await useShell();
+  await shell.open("oracle");
+  const bodies = ["a", "b", "c", "d", "e", "f"].map((letter) => letter.repeat(900_000));
+  await Promise.all(bodies.map((input) => shell.json("send oracle --as ci", { input })));
+  const logged = await shell.lines("log --with ci");
+  expect(logged.map(({ text }) => bodies.indexOf(text)).sort()).toEqual([0, 1, 2, 3, 4, 5]);
+});
