@@ -48,7 +48,9 @@ async function personAmong(bench: Bench, sessions: number): Promise<Person> {
   bench.defer(() => network.stop());
   const self = await network.join();
   await network.joinMany(sessions - 1);
-  return new Person(self.conversation);
+  const person = new Person(self.conversation);
+  bench.defer(() => person.overlay.dispose());
+  return person;
 }
 
 /** What Pi draws for a message that has no renderer. */

@@ -1,7 +1,8 @@
 import { keyHint, type Theme, type ThemeColor, type ToolDefinition } from "@mariozechner/pi-coding-agent";
+import { isStalled } from "../broker/protocol/question-status.ts";
 import type { OpenAsk } from "../conversation/asks.ts";
 import type { Outcome } from "../conversation/intent.ts";
-import { isStalled, questionState } from "../conversation/text/question-state.ts";
+import { questionState } from "../conversation/text/question-state.ts";
 import type { WaitEnd } from "../conversation/waits.ts";
 import { isObject } from "../lib/json.ts";
 import { partyText } from "../log/text.ts";
@@ -187,7 +188,7 @@ function endingOf({ waitEnd, deliveryState: state, cause, messageId }: Exchange)
     case "timeout":
       return ["warning", messageId ? `✗ no answer in time: ${questionState({ state, cause })}` : "✗ not idle in time"];
     case "yielded":
-      return ["muted", `○ the wait gave way to a new message${messageId ? "; the question stays open" : ""}`];
+      return ["muted", `○ the wait gave way${messageId ? "; the question stays open" : ""}`];
     default:
       return undefined;
   }

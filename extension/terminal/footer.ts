@@ -1,8 +1,9 @@
 import type { ExtensionUIContext } from "@mariozechner/pi-coding-agent";
+import { isStalled } from "../../broker/protocol/question-status.ts";
 import type { Attention } from "../../broker/protocol/types.ts";
 import type { OpenAsk } from "../../conversation/asks.ts";
 import type { Conversation } from "../../conversation/conversation.ts";
-import { isStalled, questionState } from "../../conversation/text/question-state.ts";
+import { questionState } from "../../conversation/text/question-state.ts";
 import { Alarm } from "../../lib/clock.ts";
 import { duration } from "../../lib/text.ts";
 import { partyText } from "../../log/text.ts";
