@@ -110,7 +110,7 @@ export class OwedQuestions {
     this.dropStaleNotices();
     for (const question of this.isSynced ? this.pending : []) {
       const { id } = question.message;
-      const { earlier, next } = this.series(`${id}.again`);
+      const { earlier, next } = this.series(question, "again");
       const isStated = [id, ...earlier, next].some((stated) => host.inContext(stated) || inbox.get(stated));
       if (!isStated) this.post(question, restatement(next, question, clock.now()), false);
     }
@@ -123,7 +123,7 @@ export class OwedQuestions {
       const { id } = question.message;
       const progress = this.progressAtRest(question, hostState);
       if (progress.state !== "reminded") continue;
-      const noticeId = history.tracker.get(reminderId(id)) ? this.series(`${id}.retry`).next : reminderId(id);
+      const noticeId = history.tracker.get(reminderId(id)) ? this.series(question, "retry").next : reminderId(id);
       this.post(question, reminder(noticeId, question, clock.now()), true);
     }
   }
@@ -177,10 +177,11 @@ export class OwedQuestions {
   }
 
   /** The notices of one kind that the history has about a question, and the ID for the next. */
-  private series(prefix: string): { earlier: string[]; next: string } {
-    const earlier: string[] = [];
-    while (this.parts.history.tracker.get(`${prefix}.${earlier.length}`)) earlier.push(`${prefix}.${earlier.length}`);
-    return { earlier, next: `${prefix}.${earlier.length}` };
+  private series(question: Incoming, kind: "again" | "retry"): { earlier: string[]; next: string } {
+    const prefix = `${question.message.id}.${kind}.`;
+    const earlier = this.parts.history.tracker.noticesAbout(question).filter((id) => id.startsWith(prefix));
+    // A fork copies one branch only, so the numbers can have gaps.
+    return { earlier, next: prefix + (Math.max(-1, ...earlier.map((id) => Number(id.slice(prefix.length)))) + 1) };
   }
 
   private post({ message: { id } }: Incoming, notice: Incoming, wake: boolean): void {

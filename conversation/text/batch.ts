@@ -2,6 +2,7 @@
 import { cutBytes } from "../../lib/text.ts";
 import type { Incoming } from "../../types.ts";
 import { bodyOf, type EnvelopeOptions, envelope } from "./envelope.ts";
+import { withNewCompaction } from "./peer-text.ts";
 
 /** The least of a body that is shown. */
 const MIN_BODY_BYTES = 80;
@@ -31,9 +32,14 @@ export function fitBatch(mail: Incoming[], options: BatchOptions): { incoming: I
     parts.map(({ bodyBytes }) => bodyBytes),
     room,
   );
+  const told = new Set<string>();
   return parts.map(({ incoming, body, bodyBytes }) => ({
     incoming,
-    text: envelope(incoming, options, bodyBytes <= share ? body : page(incoming, body, 0, share - CUT_LINE_BYTES)),
+    text: envelope(
+      withNewCompaction(incoming, told),
+      options,
+      bodyBytes <= share ? body : page(incoming, body, 0, share - CUT_LINE_BYTES),
+    ),
   }));
 }
 

@@ -28,3 +28,12 @@ export function hasCompacted(peer: string, { contextPct }: PeerCompaction): stri
   const usage = contextPct === undefined ? "" : ` (now ${Math.round(contextPct)}% full)`;
   return `${peer} has compacted its context${usage} since your last contact.`;
 }
+
+/** `item` without its compaction notice, if `told` shows that the same notice has been given. */
+export function withNewCompaction<T extends { peerCompaction?: PeerCompaction }>(item: T, told: Set<string>): T {
+  if (!item.peerCompaction) return item;
+  const key = `${item.peerCompaction.generation} ${item.peerCompaction.peerSessionId}`;
+  if (told.has(key)) return { ...item, peerCompaction: undefined };
+  told.add(key);
+  return item;
+}

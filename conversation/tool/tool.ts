@@ -9,6 +9,7 @@ import { advertise, applyProfile, rename } from "../identity.ts";
 import type { Intent } from "../intent.ts";
 import { recipientOf } from "../text/notices.ts";
 import { pendingSummary } from "../text/overview-text.ts";
+import { withNewCompaction } from "../text/peer-text.ts";
 import { questionState } from "../text/question-state.ts";
 import { NO_FOCUS, type ToolArguments } from "./definition.ts";
 import { intentOf } from "./intent.ts";
@@ -42,7 +43,7 @@ interface SelfProfile {
 /** The `parley` tool of one participant. */
 export class ParleyTool {
   /** What the model was last told, so that each fact is said once. */
-  private readonly told: { sender?: string; pending?: string } = {};
+  private readonly told: { sender?: string; pending?: string; compactions: Set<string> } = { compactions: new Set() };
   /** The questions whose answers are on their way, in calls that run side by side. */
   private readonly answering = new Set<string | undefined>();
 
@@ -98,10 +99,15 @@ export class ParleyTool {
     const report = await conversation.deliver({ ...intent, signal, onAskChange: this.progressReporter(onProgress) });
     this.answering.delete(answered);
     conversation.surfaced(report.outcomes);
-    const result = deliveryResult(intent, report, {
-      now: clock.now(),
-      room: conversation.guard(() => budget.room()) ?? 0,
-    });
+    const outcomes = report.outcomes.map((outcome) => withNewCompaction(outcome, told.compactions));
+    const result = deliveryResult(
+      intent,
+      { ...report, outcomes },
+      {
+        now: clock.now(),
+        room: conversation.guard(() => budget.room()) ?? 0,
+      },
+    );
     const senderIdentity = nameWhenSent ?? presence.name;
     const isNews = told.sender !== senderIdentity && report.outcomes.some(({ delivery }) => delivery !== "failed");
     if (isNews) told.sender = senderIdentity;

@@ -106,3 +106,21 @@ test("calls that run side by side never call an answered question pending", asyn
   const results = [...(await world.finish(Promise.all(replying))), ...(await asking)];
   expect(results.map(({ text }) => text).join()).not.toContain("Pending");
 });
+
+test("a compaction is mentioned once, however many messages or receipts carry its notice", async () => {
+  const world = new World();
+  const [a, b] = await world.joinAll({ name: "a", rests: true }, "b");
+  await a.send("b");
+  await b.send("a");
+  await world.pass(20);
+  a.endRun();
+  b.conversation.compacted("event");
+  await world.pass(20);
+  const three = (peer: typeof a, to: string) =>
+    world.finish(Promise.all(["1", "2", "3"].map((message) => peer.beginCall({ action: "send", to, message }))));
+  const receipts = (await three(a, "b")).map(({ text }) => text).join();
+  b.conversation.compacted("another");
+  await three(b, "a");
+  await world.pass(20);
+  for (const text of [receipts, a.host.batches.at(-1)?.text]) expect(text?.match(/has compacted/g)).toHaveLength(1);
+});
