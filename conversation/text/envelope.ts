@@ -33,6 +33,7 @@ export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bo
   if (kind === "expiry")
     return `[parley: your message ${replyTo} to ${quoteName(from)} has expired. ${oneLine(content.text)}]`;
 
+  const user = isDirect && asUser(incoming);
   const facts = [
     replyTo && replyTo !== about && `re ${replyTo}`,
     message.supersedes && `replaces ${message.supersedes}`,
@@ -41,9 +42,9 @@ export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bo
     message.urgency === "interrupt" && "urgent",
     now - message.timestamp >= WAITED_MS && `sent ${duration(now - message.timestamp)} ago`,
     incoming.possibleRepeat && "an earlier session may have seen it",
-    from.role === "transient" && kind !== "ask" && "it has exited, so no reply is possible",
+    from.role === "transient" && kind !== "ask" && !user && "it has exited, so no reply is possible",
   ].filter(Boolean);
-  const author = (isDirect && asUser(incoming)) || `${asPeer(incoming)}, not your user`;
+  const author = user || `${asPeer(incoming)}, not your user`;
   const lines = [`[parley ${KIND_WORDS[kind]} ${id} from ${author}${facts.map((fact) => `; ${fact}`).join("")}]`, body];
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
   if (kind === "ask" && replyHint)

@@ -3,8 +3,6 @@ import type { QuestionStatus } from "../../broker/protocol/types.ts";
 import { oneLine } from "../../lib/text.ts";
 import type { AskState, StopCause } from "../../types.ts";
 
-export { isStalled } from "../../broker/protocol/question-status.ts";
-
 const MAX_NAMES = 3;
 
 const STATE_WORDS: Record<AskState | "sending", string> = {
