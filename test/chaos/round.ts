@@ -16,6 +16,8 @@ const REPORT_MS = 15_000;
 const QUIET_MS = 700;
 const MAX_NUDGES = 12;
 
+const sandboxes = new Set<Sandbox>();
+
 export interface RoundOptions {
   seed: number;
   /** The version of Pi. Default: the checkout's own. */
@@ -33,6 +35,7 @@ export interface RoundOptions {
 export async function runRound(options: RoundOptions): Promise<Judge> {
   const sandbox = await Sandbox.create();
   const server = new ModelServer();
+  sandboxes.add(sandbox);
   try {
     await server.listen();
     const round = new Round(options, sandbox);
@@ -42,7 +45,13 @@ export async function runRound(options: RoundOptions): Promise<Judge> {
   } finally {
     await sandbox.close();
     server.close();
+    sandboxes.delete(sandbox);
   }
+}
+
+/** Ends every process of the rounds under way. A frozen Pi would otherwise outlive an interrupted run. */
+export async function abandonRounds(): Promise<void> {
+  await Promise.allSettled([...sandboxes].map((sandbox) => sandbox.close()));
 }
 
 class Round {

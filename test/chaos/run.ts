@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { DEFAULT_HOST, findHost, HOSTS } from "../support/hosts.ts";
 import { FAULTS } from "./judge.ts";
-import { runRound } from "./round.ts";
+import { abandonRounds, runRound } from "./round.ts";
 
 const SHOWN_PER_FAULT = 3;
 
@@ -74,6 +74,7 @@ async function work(): Promise<void> {
   }
 }
 
+process.once("SIGINT", () => abandonRounds().then(() => process.exit(130)));
 await Promise.all(Array.from({ length: jobs }, work));
 
 const row = (count: number | undefined, what: string): void => console.log(String(count ?? 0).padStart(7), what);
