@@ -6,8 +6,9 @@ import { within } from "../lib/async.ts";
 import { expandPath } from "../lib/user-path.ts";
 import { HOST_REPORTS_FAILED_COMPACTIONS } from "./compat/releases.ts";
 import { tokensOf } from "./context-usage.ts";
-import { ANSWERING_TOOLS, compactionEventId, MESSAGE_TYPE, mailIn, mailInResult } from "./entries.ts";
+import { ANSWERING_TOOLS, compactionEventId, mailInResult } from "./entries.ts";
 import { type PiHost, WAKE_PROMPT } from "./pi-host.ts";
+import { blankIfRepeat, withoutRepeats } from "./repeats.ts";
 import { withoutTrimmed } from "./trimming.ts";
 
 type Event<T> = Extract<ExtensionEvent, { type: T }>;
@@ -80,8 +81,8 @@ export class Lifecycle {
   context({ messages }: Event<"context">): object | undefined {
     const { host } = this;
     host.freeContext();
-    const { trimmed } = host.context;
-    return trimmed.size > 0 ? { messages: withoutTrimmed(messages, trimmed) } : undefined;
+    const changed = withoutTrimmed(withoutRepeats(messages), host.context.trimmed);
+    return changed.some((message, index) => message !== messages[index]) ? { messages: changed } : undefined;
   }
 
   agent_end(): void {
@@ -101,12 +102,8 @@ export class Lifecycle {
       if (message.stopReason !== "aborted" && message.stopReason !== "error")
         host.readUsage(message.model === ctx.model?.id ? calculateContextTokens(message.usage) : undefined);
     }
-    if (message.role !== "custom" || message.customType !== MESSAGE_TYPE) return undefined;
-    // A steer that was given up as lost, and presented again, can still come out of Pi's queue.
-    if (!mailIn(message.details).some(({ message: { id } }) => host.inContext(id) || host.hasRead(id)))
-      return undefined;
-    const blank = { customType: "parley_repeat", content: "[parley: nothing new]", display: false, details: undefined };
-    return { message: { ...message, ...blank } };
+    const blank = blankIfRepeat(message, (id) => host.inContext(id) || host.hasRead(id));
+    return blank && { message: blank };
   }
 
   /** Pi 0.73.1 announces events late, but catches up before this one if anybody listens to it. */
