@@ -143,9 +143,9 @@ export class ConversationHistory {
   apply(event: HistoryEvent): void {
     switch (event.type) {
       case "sent":
-        for (const message of event.messages) {
+        for (const { messageId, kind, to, sentAt, preview, replyTo, supersedes } of event.messages) {
           // A copy, because the store may keep the event and a receipt changes the record.
-          const sent = { ...message };
+          const sent: Sent = { messageId, kind, to, sentAt, preview, replyTo, supersedes };
           putBounded(this.recentSends, sent.messageId, sent, REMEMBERED_SENDS);
           if (sent.kind !== "ask") continue;
           this.openAsks.set(sent.messageId, sent);

@@ -65,13 +65,11 @@ export async function deliver(sender: Sender, intent: Intent): Promise<Report> {
   });
   const report: Report = { outcomes: results.map(({ outcome }) => outcome), duplicates, launch };
   if (intent.waitMs === undefined) return report;
-  const cancellations = dispatched.flatMap(({ cancellation }) => cancellation ?? []);
-  const waits = results.map(({ wait }) => wait);
-  return {
-    ...report,
-    ...(Array.isArray(intent.to) ? { waits } : { wait: waits[0] }),
-    cancellation: cancellations.includes("unknown") ? "unknown" : cancellations[0],
-  };
+  const cancellations = dispatched.map(({ cancellation }) => cancellation).filter(Boolean);
+  report.cancellation = cancellations.includes("unknown") ? "unknown" : cancellations[0];
+  if (Array.isArray(intent.to)) report.waits = results.map(({ wait }) => wait);
+  else report.wait = results[0]?.wait;
+  return report;
 }
 
 /** The IDs are in the history before they leave, so that a restart can look them up. */
@@ -80,24 +78,44 @@ function record({ clock, history, loopGuard, newId, signal }: Sender, intent: In
   const { kind, text, attachments, replyTo, supersedes, retryOf, provenance, urgency, waitMs } = intent;
   const timestamp = clock.now();
   const content = { text, attachments };
-  const facts = { kind, replyTo, supersedes, provenance, urgency, broadcast: intent.to === "everyone" || undefined };
-  const shared = {
-    ...facts,
-    timestamp,
-    content,
-    retryOf,
-    replyDeadline: waitMs === undefined ? undefined : timestamp + waitMs,
-    // What a person or a program writes starts a new chain.
-    ...(provenance ? {} : loopGuard.stamp()),
-  };
-  const outgoing = to.map(({ label, target }): Outgoing => ({ label, target, message: { id: newId(), ...shared } }));
+  const broadcast = intent.to === "everyone" || undefined;
+  const replyDeadline = waitMs === undefined ? undefined : timestamp + waitMs;
+  // What a person or a program writes starts a new chain.
+  const { hops, askHops } = provenance ? {} : loopGuard.stamp();
   const start = preview(text);
+  // The fields are written out, because V8 takes microseconds to spread one object into another.
+  const outgoing = to.map(
+    ({ label, target }): Outgoing => ({
+      label,
+      target,
+      message: {
+        id: newId(),
+        timestamp,
+        kind,
+        content,
+        replyTo,
+        supersedes,
+        retryOf,
+        provenance,
+        urgency,
+        broadcast,
+        replyDeadline,
+        hops,
+        askHops,
+      },
+    }),
+  );
   const messages = outgoing.map(({ label, message }) => ({
     messageId: message.id,
+    kind,
     to: label,
     sentAt: timestamp,
     preview: start,
-    ...facts,
+    replyTo,
+    supersedes,
+    provenance,
+    urgency,
+    broadcast,
   }));
   if (messages.length > 0) history.record({ type: "sent", messages, content });
   return outgoing;

@@ -3,11 +3,12 @@ import { NodeDisk } from "../store/disk.ts";
 import { fileId } from "./file-id.ts";
 
 /** An open descriptor keeps a deleted file readable. `contents` are those of a file that is still to be put back. */
-type Held = { descriptor: number; id: number | undefined } | { contents: Buffer };
+type Held = { descriptor: number; path: string; id: number | undefined } | { contents: Buffer };
 
 /** A disk that never writes to a file that has been deleted: it first puts the file back, with all that it held. */
 export class GuardedDisk extends NodeDisk {
   private readonly held = new Map<string, Held>();
+  private seenInPlace: string | undefined;
 
   /** `keepDirectory` returns only if the directory exists and is still this broker's. */
   constructor(
@@ -66,21 +67,31 @@ export class GuardedDisk extends NodeDisk {
   }
 
   private guard(name: string): void {
-    if (this.isInPlace(name)) return;
+    // Receipts leave at the end of the tick, so one look covers all the writes that are made in it.
+    if (this.seenInPlace === name) return;
+    if (this.isInPlace(name)) {
+      this.seenInPlace = name;
+      process.nextTick(this.forgetSeen);
+      return;
+    }
     this.keepDirectory();
     this.restore(name);
   }
 
+  private readonly forgetSeen = (): void => {
+    this.seenInPlace = undefined;
+  };
+
   private isInPlace(name: string): boolean {
     const held = this.held.get(name);
-    return held !== undefined && "id" in held && held.id === fileId(this.pathOf(name));
+    return held !== undefined && "id" in held && held.id === fileId(held.path);
   }
 
   private hold(name: string): void {
     if (this.held.has(name)) return;
     const path = this.pathOf(name);
     const id = fileId(path);
-    if (id !== undefined) this.held.set(name, { descriptor: openSync(path, "r"), id });
+    if (id !== undefined) this.held.set(name, { descriptor: openSync(path, "r"), path, id });
   }
 
   private restore(name: string): void {
