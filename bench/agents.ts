@@ -17,8 +17,8 @@ import type { Sandbox } from "../test/support/sandbox.ts";
 import { until } from "../test/support/wait.ts";
 import { Bench } from "./support/bench.ts";
 
-/** An Enter that follows typing sooner is taken as part of a paste. The wait is not timed. */
-const PASTE_WINDOW_MS = 700;
+/** Not timed. It lets the last turn end, and keeps an Enter from being taken as part of a paste. */
+const REST_MS = 1000;
 const SERVER = [join(CHECKOUT, "dist/cli.js"), "mcp"];
 const BARE_NODE = ["-e", "process.stdin.pipe(process.stdout)"];
 const HANDSHAKE = [
@@ -79,6 +79,7 @@ async function measureWake(bench: Bench, name: "claude" | "codex" | "opencode"):
       arrivedAt = performance.now();
       return `Seen ${round}.`;
     });
+    await sleep(REST_MS);
     const start = performance.now();
     await act();
     await agent.terminal.shows(`Seen ${round}.`);
@@ -98,7 +99,6 @@ async function measureWake(bench: Bench, name: "claude" | "codex" | "opencode"):
       const text = `Prompt ${++round}.`;
       agent.terminal.type(text);
       await agent.terminal.shows(text);
-      await sleep(PASTE_WINDOW_MS);
       return timeTo(text, () => agent.terminal.press("Enter"));
     },
   });

@@ -66,6 +66,8 @@ const API: Record<string, (reply: Reply, id: string, model: string) => Json[]> =
 
 /** One agent's model. Requests for titles and the like get "ok", and use up no script. */
 export class AgentModel extends ScriptedModel {
+  /** Counts side requests too. */
+  served = 0;
   readonly #server = createServer((request, response) => {
     this.#serve(request, response).catch(() => response.destroy());
   });
@@ -80,6 +82,7 @@ export class AgentModel extends ScriptedModel {
     const api = API[request.url?.split("?")[0] ?? ""];
     if (!api || request.method !== "POST") return void response.writeHead(404).end("{}");
     const body = (await json(request)) as Json;
+    this.served++;
     const asked = modelRequest(body);
     response.on("close", () => {
       if (asked.outcome === "pending") asked.outcome = "abandoned";

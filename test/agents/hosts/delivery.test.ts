@@ -74,6 +74,13 @@ describe.each(["claude", "codex", "opencode"] as const)("%s", (name) => {
     const context = model.requests.at(-1)?.text ?? "";
     for (const text of ["WAKE-UP", "JOIN-IN", "BY-THE-WAY", "SURVIVE-ESC"])
       expect([text, occurrences(context, text)]).toEqual([text, 1]);
+
+    // Mail that meets a compaction is read by the model itself, not only by the summariser.
+    const served = model.served;
+    await agent.submit("/compact", () => model.served > served);
+    await peer.reaches(await peer.tell(row, "AFTER-SUMMARY"), "read");
+    expect(occurrences((await model.read("AFTER-SUMMARY")).text, "AFTER-SUMMARY")).toBe(1);
+
     expect(await agent.command("doctor")).toMatch(new RegExp(`^ok +${name}: `, "m"));
     expect(await agent.command("log")).toContain("WAKE-UP");
   });

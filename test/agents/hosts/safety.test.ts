@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { AppServer } from "../../../agents/codex/app-server.ts";
 import { ParleyTool } from "../../../conversation/tool/tool.ts";
-import { parley, until, useSandbox } from "../../support/index.ts";
-import { run } from "../../support/processes.ts";
+import { after, Gate, parley, until, useSandbox } from "../../support/index.ts";
+import { endProcesses, run } from "../../support/processes.ts";
 import { Agent } from "../agent.ts";
 import { Peer } from "../peer.ts";
 
@@ -69,6 +69,20 @@ test("Codex runs no turn in a session that the person has left, and its ask ends
   daemon.close();
   await codex.resume(row.id);
   await peer.reaches(late, "read");
+
+  // A turn outlives its terminal. The reminder that is due at its end must not start another.
+  await peer.finds(({ id, status }) => id === row.id && status === "idle");
+  const abandoned = new Gate();
+  codex.model.when("LEFT-OPEN", after(abandoned));
+  await new ParleyTool(peer.conversation).call({ action: "ask", to: row.id, message: "LEFT-OPEN", blocking: false });
+  await abandoned.reached();
+  const requests = codex.model.requests.length;
+  const terminals = () => sandbox.processes().filter(({ command }) => /^(?!tmux).*codex\S* resume /.test(command));
+  expect(terminals()).not.toEqual([]);
+  await endProcesses(terminals);
+  abandoned.open();
+  await until(async () => (await peer.list()).every(({ id }) => id !== row.id), "the abandoned session to leave");
+  expect(codex.model.requests).toHaveLength(requests);
 });
 
 test("Codex is not woken by a daemon that keeps closed sessions, and gets its mail with a call", async () => {
