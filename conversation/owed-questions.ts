@@ -111,8 +111,12 @@ export class OwedQuestions {
     for (const question of this.isSynced ? this.pending : []) {
       const { id } = question.message;
       const { earlier, next } = this.series(question, "again");
-      const isStated = [id, ...earlier, next].some((stated) => host.inContext(stated) || inbox.get(stated));
-      if (!isStated) this.post(question, restatement(next, question, clock.now()), false);
+      const statements = [id, ...earlier, next];
+      // The person may have gone back to a branch that has the question, and left a restatement behind unread.
+      if (statements.some((stated) => host.inContext(stated)))
+        for (const again of [...earlier, next]) inbox.retract(again);
+      else if (!statements.some((stated) => inbox.get(stated)))
+        this.post(question, restatement(next, question, clock.now()), false);
     }
   }
 

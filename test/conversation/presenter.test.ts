@@ -116,3 +116,17 @@ test("status tells stored from read", async () => {
   await world.pass(20);
   expect((await a.call({ action: "status" })).text).toMatch(/, read: "first"\n.*, stored, not yet read: "second"/);
 });
+
+test("a question that has left the context is stated again, but not beside its original", async () => {
+  const { world, a, b } = await pair({ inboundTrigger: "never" });
+  const { messageId = "" } = await a.send("b", "why?", { kind: "ask" });
+  await world.pass(20);
+  b.endRun();
+  b.store.context.clear();
+  await world.pass(3000);
+  expect(b.host.batches.map(({ text }) => text.includes("> why?"))).toEqual([true, true]);
+  b.store.context.clear();
+  b.store.context.add(messageId);
+  await world.pass(3000);
+  expect(b.host.batches).toHaveLength(2);
+});
