@@ -7,7 +7,7 @@ import { bodyLength, checksum, couldBeTorn, encodeJson, lineText, splitLines, wh
 const FORMAT = "pi-parley-journal";
 const DAMAGED = ".damaged-";
 /** The file is rewritten once it is larger than this, plus GROWTH times what is live in it. */
-const SLACK_BYTES = 4 * 1024 * 1024;
+const SLACK_BYTES = 16 * 1024 * 1024;
 const GROWTH = 3;
 export const TYPICAL_RECORD_BYTES = 200;
 const CHUNK_BYTES = 256 * 1024;
