@@ -36,6 +36,7 @@ export class FakeHost implements Host {
   /** What the model will call in its next response. */
   #planned: Call[] = [];
   #steered: Entry[] = [];
+  #left: Entry[] | undefined;
   /** The size of the context at the latest response. It is unknown after a compaction. */
   #reportedTokens: number | undefined;
   readonly #lossRate: number;
@@ -119,11 +120,16 @@ export class FakeHost implements Host {
     this.#run?.abort();
   }
 
-  /** As /tree does. */
+  /** As /tree does: to an earlier entry, or back to the context that the last rewind or compaction left. */
   rewind(): void {
     if (!this.isIdle) return;
-    const { context } = this.store.history;
-    this.store.write("a rewind", () => context.splice(-1 - this.parts.stage.random.below(6)));
+    const { history } = this.store;
+    const { random } = this.parts.stage;
+    const target = (random.chance(0.4) && this.#left) || history.context.slice(0, -1 - random.below(6));
+    this.#left = history.context;
+    this.store.write("a rewind", () => {
+      history.context = target;
+    });
     this.#reportedTokens = this.tokens;
     this.#hint();
   }
@@ -134,7 +140,8 @@ export class FakeHost implements Host {
     this.#enter("busy");
     if (!(await this.#pause(3000))) return;
     const { context } = this.store.history;
-    const kept = stage.random.below(window / 4);
+    this.#left = [...context];
+    const kept = stage.random.below(Math.min(this.tokens, window / 4));
     const eventId = stage.newId();
     this.store.write("a compaction", () => {
       while (tokensOf(context) > kept) context.shift();

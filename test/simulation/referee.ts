@@ -73,7 +73,8 @@ export class Referee {
   /** A model's request leaves. Says whether it fits. */
   requested({ label, history }: Participant, window: number): boolean {
     this.requests++;
-    const ids = history.context.flatMap(({ mail }) => mail.map(({ message }) => message.id));
+    // A question that is stated again counts as that question.
+    const ids = history.context.flatMap(({ mail }) => mail.map(({ message }) => message.id.replace(/\.again\..*/, "")));
     const repeated = new Set(ids).size < ids.length && ids.find((id, index) => ids.indexOf(id) < index);
     if (repeated) this.stage.violated("twice", `${repeated} is in the context of ${label} twice`);
     if (tokensOf(history.context) <= window) return true;
