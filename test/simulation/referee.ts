@@ -126,7 +126,7 @@ export class Referee {
       (fate) =>
         fate.text === text &&
         fate.intent.kind === "ask" &&
-        this.#answersTo(fate.id).every(({ cancelTried }) => cancelTried),
+        this.#answersTo(fate.id).every(({ accepted, cancelTried }) => !accepted || cancelTried),
     );
   }
 
@@ -156,9 +156,10 @@ export class Referee {
       this.stage.violated("lost", `${id} was accepted, and was never read`);
   }
 
+  /** The answers that the broker may have accepted. */
   #answersTo(questionId: string): Fate[] {
     return [...this.fates.values()].filter(
-      ({ intent, accepted }) => intent.kind === "answer" && intent.replyTo === questionId && accepted,
+      ({ intent, refused }) => intent.kind === "answer" && intent.replyTo === questionId && !refused,
     );
   }
 
