@@ -53,7 +53,7 @@ export type HistoryEvent =
   /** The broker no longer counts this question of ours as open. */
   | { type: "closed"; messageId: string }
   | { type: "received"; mail: Incoming[] }
-  /** Open questions that came from the terminal's previous session. */
+  /** Open questions that came from another session. */
   | { type: "inherited"; mail: Incoming[] }
   /** The broker no longer expects this participant to answer this question. */
   | { type: "settled"; messageId: string }
@@ -81,6 +81,8 @@ export class ConversationHistory {
   readonly openAsks = new Map<string, Sent>();
   /** The watches whose notices have not come. */
   readonly watches = new Map<string, Watch>();
+  /** Questions that are no longer owed only because the broker said so. It may yet pass one back. */
+  readonly settled = new Map<string, true>();
   /** Compactions that the broker has not confirmed. */
   readonly pendingCompactions = new Map<string, true>();
   /** The other parley IDs that wrote this history, before a fork. */
@@ -168,10 +170,16 @@ export class ConversationHistory {
         this.openAsks.delete(event.messageId);
         break;
       case "received":
-      case "inherited":
         for (const incoming of event.mail) this.applyReceived(incoming);
         break;
+      case "inherited":
+        for (const incoming of event.mail) {
+          this.applyReceived(incoming);
+          if (this.settled.delete(incoming.message.id)) this.tracker.reopen(incoming.message.id);
+        }
+        break;
       case "settled":
+        putBounded(this.settled, event.messageId, true, REMEMBERED_SENDS);
         this.tracker.settle(event.messageId);
         break;
       case "watch":

@@ -246,6 +246,7 @@ export class Conversation {
     const { client, inbox } = this;
     client.onMail.listen((incoming) => {
       this.guard(() => receive(reception, incoming));
+      if (this.history.settled.has(incoming.message.id)) this.syncQuestions(incoming);
       // An earlier process may have stored it, and never started the run that it called for.
       if (inbox.get(incoming.message.id)?.stage === "stored") this.presenter.mailArrived();
     });
@@ -286,17 +287,21 @@ export class Conversation {
       this.watches.restateAll();
       this.reportCompactions();
       if (this.ownsHistory) void this.sentMail.resolveInterrupted();
-      // A sync that fails has lost its connection, and is made again with the next.
-      this.questions.sync().then(
-        () => this.hostChanged(),
-        () => {},
-      );
+      this.syncQuestions();
     } else if (client.refusal?.code === "E_REPLACED") this.waits.endAll({ end: "closing" });
     this.hostChanged();
   }
 
+  /** A sync that fails has lost its connection, and is made again with the next. */
+  private syncQuestions(offered?: Incoming): void {
+    this.questions.sync(offered).then(
+      () => this.hostChanged(),
+      () => {},
+    );
+  }
+
   private inherit(owed: Incoming[]): void {
-    const mail = owed.filter(({ message }) => !this.history.tracker.get(message.id));
+    const mail = owed.filter(({ message }) => !this.history.tracker.isPending(message.id));
     if (mail.length > 0) this.history.note({ type: "inherited", mail });
     this.questions.inherit(owed);
   }

@@ -57,14 +57,15 @@ export class OwedQuestions {
     for (const { message } of questions) this.inherited.add(message.id);
   }
 
-  /** Drops the questions that were closed, or passed to another session, while this one was away. */
-  async sync(): Promise<void> {
+  /** Drops the questions that were closed or passed on while this session was away. `offered` may have been passed back. */
+  async sync(offered?: Incoming): Promise<void> {
     const { client, history } = this.parts;
     const { pending } = this;
     this.reported.clear();
-    const open = new Set(pending.length > 0 ? await client.request("owed", {}) : []);
+    const open = new Set(pending.length > 0 || offered ? await client.request("owed", {}) : []);
     for (const { message } of pending)
       if (!open.has(message.id)) history.note({ type: "settled", messageId: message.id });
+    if (offered && open.has(offered.message.id)) history.note({ type: "inherited", mail: [offered] });
     this.isSynced = true;
   }
 
