@@ -88,7 +88,7 @@ export class Asks {
     const messageId = endedQuestion(incoming);
     if (messageId === undefined) return false;
     const ask = history.openAsks.get(messageId);
-    if (ask) for (const state of STALL_STATES) inbox.retract(stallId(ask, state));
+    if (ask && isStalled(this.progress.get(messageId) ?? {})) this.retractStall(ask);
     const isAnswer = incoming.message.kind === "answer";
     const claimed = isAnswer && waits.has(messageId);
     if (claimed) {
@@ -110,7 +110,7 @@ export class Asks {
   }
 
   update(update: AskUpdate): void {
-    const { history, inbox, waits } = this.parts;
+    const { history, waits } = this.parts;
     const { messageId, state, cause, waitingFor, waitingOn, owed, final } = update;
     const ask = history.openAsks.get(messageId);
     if (!ask) return;
@@ -120,11 +120,12 @@ export class Asks {
       if (!waits.endAll({ end: "ring", owed })) this.progress.set(messageId, { state });
     } else if (state === "foreign" && final) waits.end(messageId, { end: "taken" });
     else {
+      const wasStalled = isStalled(this.progress.get(messageId) ?? {});
       this.progress.set(messageId, { state, cause, waitingFor, waitingOn, final });
       const waiter = waits.has(messageId) ? this.waiters.get(messageId) : undefined;
       if (state !== "away") waiter?.onChange?.(this.describe(ask));
       if (isStalled(update)) this.reportStall(ask, update, waiter);
-      else for (const earlier of STALL_STATES) inbox.retract(stallId(ask, earlier));
+      else if (wasStalled) this.retractStall(ask);
     }
   }
 
@@ -142,6 +143,10 @@ export class Asks {
     loopGuard.promptedBy([...notes, notice]);
     const end = state === "away" ? "away" : "stalled";
     waits.end(messageId, { end, state, cause, final, notes, notice: isNews ? { ...notice, local: true } : undefined });
+  }
+
+  private retractStall(ask: Sent): void {
+    for (const state of STALL_STATES) this.parts.inbox.retract(stallId(ask, state));
   }
 
   /** The waiting notes from a party, up to the first of its messages that they would overtake. */

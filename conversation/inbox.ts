@@ -133,20 +133,21 @@ export class Inbox {
 
   private update(mail: Held[]): void {
     const { tracker } = this.history;
-    const arrived: { incoming: Incoming; wasClaimed: boolean }[] = [];
+    const news: Incoming[] = [];
+    const shown: Incoming[] = [];
     for (const held of mail) {
       const { incoming, stage } = held;
+      const { id, kind } = incoming.message;
       held.stage = this.stageOf(held);
       if (!hostHas(held.stage) || hostHas(stage)) continue;
-      if (!tracker.get(incoming.message.id) || stage === "presented")
-        arrived.push({ incoming, wasClaimed: stage === "claimed" });
-      const isWorthTelling = held.stage === "stored" || incoming.message.kind === "ask";
-      if (isWorthTelling && !incoming.local) this.broker.acknowledge("shown", incoming.message.id);
+      const isNews = !tracker.get(id);
+      if (isNews) news.push(incoming);
+      // A bare reply never means an answer that a call returned, so consulting a colleague does not redirect it.
+      if (stage === "presented" || (isNews && stage !== "claimed")) shown.push(incoming);
+      if (!incoming.local && (held.stage === "stored" || kind === "ask")) this.broker.acknowledge("shown", id);
     }
-    const news = arrived.map(({ incoming }) => incoming).filter(({ message }) => !tracker.get(message.id));
     if (news.length > 0) this.history.note({ type: "received", mail: news });
-    // A bare reply never means an answer that a call returned, so consulting a colleague does not redirect it.
-    for (const { incoming, wasClaimed } of arrived) if (!wasClaimed) tracker.bringUp(incoming);
+    for (const incoming of shown) tracker.bringUp(incoming);
     for (const held of mail) if (held.stage === "read") this.release(held.incoming);
   }
 

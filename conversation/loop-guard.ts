@@ -40,15 +40,21 @@ export class LoopGuard {
   /** Call when mail starts a run or joins one. The longest chain goes on, unless any of the mail reports real work. */
   promptedBy(mail: Incoming[]): void {
     if (this.hasUnreportedWork) return;
-    const causes = mail.filter((incoming) => !this.stops(incoming)).map(({ message }) => message);
-    const written = causes.filter(({ kind }) => kind === "note" || kind === "ask" || kind === "answer");
-    if (causes.length === 0) return;
-    const fresh = written.filter(({ hops, askHops }) => !hops && !askHops);
-    const chains: Hops[] = [fresh, written].find(({ length }) => length > 0) ?? [this.next];
-    const notes = written.filter(({ kind }) => kind === "note").length;
-    const extend = (count: keyof Hops, isHop: boolean): number | undefined =>
-      Math.max(...chains.map((chain) => chain[count] ?? 0)) + Number(isHop) || undefined;
-    this.next = { hops: extend("hops", notes > 0), askHops: extend("askHops", notes < causes.length) };
+    const longest = { hops: 0, askHops: 0 };
+    const has = { note: false, other: false, written: false, fresh: false };
+    for (const incoming of mail) {
+      if (this.stops(incoming)) continue;
+      const { kind, hops = 0, askHops = 0 } = incoming.message;
+      has[kind === "note" ? "note" : "other"] = true;
+      if (kind !== "note" && kind !== "ask" && kind !== "answer") continue;
+      has.written = true;
+      has.fresh ||= hops + askHops === 0;
+      longest.hops = Math.max(longest.hops, hops);
+      longest.askHops = Math.max(longest.askHops, askHops);
+    }
+    // A notice of parley's own carries no counts, and continues this participant's chain.
+    const { hops = 0, askHops = 0 }: Hops = has.fresh ? {} : has.written ? longest : this.next;
+    this.next = { hops: hops + Number(has.note) || undefined, askHops: askHops + Number(has.other) || undefined };
   }
 
   /** A person spoke, or a tool other than parley ran. */

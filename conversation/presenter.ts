@@ -68,7 +68,13 @@ export class Presenter {
 
   mailArrived(): void {
     const { state } = this;
-    const now = this.parts.clock.monotonic();
+    const { clock, host } = this.parts;
+    // A host that is working and takes its own mail has no use for a look straight away.
+    if (!host.present && !host.interrupt && isRunning(host.state())) {
+      this.lookWithin(POLL_MS.running);
+      return;
+    }
+    const now = clock.monotonic();
     if (state.name === "idle") this.state = { name: "gathering", since: now, until: now + DEBOUNCE_MS.first };
     else if (state.name === "gathering")
       state.until = Math.min(now + DEBOUNCE_MS.later, state.since + DEBOUNCE_MS.atMost);
