@@ -15,15 +15,16 @@ export class ReplyTracker {
   private readonly unanswered = new Map<string, Incoming>();
   /** What the present run has been shown, not counting answers that a tool call waited for. */
   private readonly context = new Map<string, Incoming>();
-  private readonly notices = new WeakMap<Incoming, string[]>();
+  /** By the ID of their subject, which a fork may hold only later, or never. */
+  private readonly notices = new Map<string, string[]>();
 
   get(messageId: string): Incoming | undefined {
     return this.retained.get(messageId) ?? this.unanswered.get(messageId);
   }
 
   /** The IDs of parley's notices about a question. */
-  noticesAbout(question: Incoming): string[] {
-    return this.notices.get(question) ?? [];
+  noticesAbout(questionId: string): string[] {
+    return this.notices.get(questionId) ?? [];
   }
 
   isPending(messageId: string): boolean {
@@ -41,8 +42,8 @@ export class ReplyTracker {
     const { id, kind, replyTo, supersedes } = incoming.message;
     putBounded(this.retained, id, incoming, RETAINED_MESSAGES);
     if (kind === "ask") this.unanswered.set(id, incoming);
-    const subject = kind === "notice" ? this.get(replyTo ?? "") : undefined;
-    if (subject) this.notices.set(subject, [...this.noticesAbout(subject), id]);
+    if (kind === "notice" && replyTo)
+      putBounded(this.notices, replyTo, [...this.noticesAbout(replyTo), id], RETAINED_MESSAGES);
     const ended = kind === "withdrawal" ? replyTo : supersedes;
     if (ended !== undefined) this.settle(ended);
   }

@@ -184,7 +184,7 @@ export class OwedQuestions {
   /** The notices of one kind that the history has about a question, and the ID for the next. */
   private series(question: Incoming, kind: "again" | "retry"): { earlier: string[]; next: string } {
     const prefix = `${question.message.id}.${kind}.`;
-    const earlier = this.parts.history.tracker.noticesAbout(question).filter((id) => id.startsWith(prefix));
+    const earlier = this.parts.history.tracker.noticesAbout(question.message.id).filter((id) => id.startsWith(prefix));
     // A fork copies one branch only, so the numbers can have gaps.
     return { earlier, next: prefix + (Math.max(-1, ...earlier.map((id) => Number(id.slice(prefix.length)))) + 1) };
   }
