@@ -164,9 +164,12 @@ describe("over a real sshd", () => {
     await near.json("ask ci ping --as bot --no-wait");
     await reader.ended;
     // Otherwise the row that is awaited below could be the asker's, about to go.
-    await until(async () => !(await far.json("watch --once")).some(({ name }) => name === "bot"), "the asker to leave");
+    await until(
+      async () => (await far.json("watch --once")).some(({ name, online }) => name === "bot" && !online),
+      "the asker to leave",
+    );
     const answer = near.start("inbox --as bot --wait --json");
-    await far.sees(({ name, federation }) => name === "bot" && federation);
+    await far.sees(({ name, federation, online }) => name === "bot" && federation && online);
     await far.json("reply --as ci pong");
     expect((await answer.ended).lines).toMatchObject([{ kind: "answer", text: "pong" }]);
   });
