@@ -78,11 +78,9 @@ export class Lifecycle {
   }
 
   /** Comes before each request. */
-  context({ messages }: Event<"context">): object | undefined {
-    const { host } = this;
-    host.freeContext();
-    const changed = withoutTrimmed(withoutRepeats(messages), host.context.trimmed);
-    return changed.some((message, index) => message !== messages[index]) ? { messages: changed } : undefined;
+  context(event: Event<"context">): object | undefined {
+    this.host.freeContext();
+    return requestContext(event, this.host.context.trimmed);
   }
 
   agent_end(): void {
@@ -202,4 +200,10 @@ export class Lifecycle {
     if (holds(() => host.run.phase === "running")) ctx.abort();
     while (holds(() => host.run.phase === "running" || !host.session.isAtRest)) await sleep(STAND_ASIDE.pollMs);
   }
+}
+
+/** A request's messages without repeated or trimmed mail, or undefined if it has none. */
+export function requestContext({ messages }: Event<"context">, trimmed: ReadonlySet<string>): object | undefined {
+  const changed = withoutTrimmed(withoutRepeats(messages), trimmed);
+  return changed.some((message, index) => message !== messages[index]) ? { messages: changed } : undefined;
 }

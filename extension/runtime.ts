@@ -20,6 +20,8 @@ export class Runtime {
   session: ParleySession | undefined;
   terminal: Terminal | undefined;
   hasEnded = false;
+  /** The mail that the closed session left out of its requests. */
+  trimmedAtClose: ReadonlySet<string> = new Set();
   private readonly subscriptions: (() => void)[] = [];
   private readonly unanswered = new Set<Promise<void>>();
   private readonly waitingForSession: (() => void)[] = [];
@@ -107,6 +109,7 @@ export class Runtime {
     const { session } = this;
     this.session = undefined;
     this.terminal = undefined;
+    this.trimmedAtClose = session?.guard(() => session.host.context.trimmed) ?? this.trimmedAtClose;
     await session?.close(reason);
   }
 

@@ -5,6 +5,7 @@ import { TOOL_DESCRIPTION, TOOL_PARAMETERS, type ToolArguments } from "../conver
 import { TOOL_ROWS } from "../ui/tool-rows.ts";
 import { ALWAYS_OFFERED, IS_OH_MY_PI, SWITCH_EVENTS } from "./compat/oh-my-pi.ts";
 import { MESSAGE_TYPE } from "./entries.ts";
+import { requestContext } from "./lifecycle.ts";
 import type { Runtime } from "./runtime.ts";
 import type { SessionStart } from "./session.ts";
 import { drawMail } from "./terminal/terminal.ts";
@@ -48,6 +49,8 @@ function followEvents(runtime: Runtime): void {
   for (const name of EVENTS) {
     on(name, (event) => {
       const { session } = runtime;
+      // Older hosts let a run make one more request after its session has shut down.
+      if (!session && name === "context") return requestContext(event, runtime.trimmedAtClose);
       const result = session?.guard(() => session.lifecycle[name](event));
       session?.conversation.hostChanged();
       return result;
