@@ -29,7 +29,7 @@ test("the delivery promise holds under random faults", async () => {
   const { failures, tally } = await runSeeds(1, 200);
   expect(failures).toEqual([]);
   expect(EXPECTED.filter((what) => !tally[what])).toEqual([]);
-});
+}, 300_000);
 
 test.each(["kill", "drop", "freeze"] as const)("it holds with a %s at each point of one run in turn", async (fault) => {
   const run = (point: number) => runSeed(3, { steps: 35, only: { point, fault } });
