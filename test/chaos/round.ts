@@ -77,7 +77,11 @@ class Round {
     await this.#eachSeat(async (seat) => (await seat.isBusy()) && seat.escape());
     await this.#eachSeat((seat) => this.#readAll(seat));
     await this.#judgeWaking();
-    await this.#eachSeat((seat) => this.#revisit(seat));
+    // A session that is opened again may answer an old question, and so write to one that has had its visit.
+    for (let accepted = -1; accepted !== this.judge.tally.accepted && this.judge.unread().length > 0; ) {
+      accepted = this.judge.tally.accepted as number;
+      await this.#eachSeat((seat) => this.#revisit(seat));
+    }
     this.judge.conclude();
   }
 
@@ -175,17 +179,15 @@ class Round {
       unread().some(({ recipientId, receiptAt }) => recipientId === id && receiptAt > succeededAt);
     const [current, others] = [seat.session, seat.sessions.filter((session) => session !== seat.session)];
     await this.#readAll(seat, () => unread().length > 0);
-    let canSwitch = true;
     for (const session of [...others.toReversed(), current]) {
       if (unread().length === 0) return;
       if (session.succeededAt && !isAddressee(session)) continue;
       const { id, file } = session;
       const hasFile = file !== undefined && existsSync(file);
-      if (hasFile && canSwitch) await seat.change(() => seat.pi.resume(file), { succeeds: false });
+      if (hasFile && !seat.hasStableId) await seat.change(() => seat.pi.resume(file), { succeeds: false });
       else {
         await seat.stop();
         await seat.start(file, hasFile ? undefined : id);
-        canSwitch = hasFile;
       }
       judge.count("sessions opened again at the end");
       await this.#readAll(seat, () => unread().length > 0);

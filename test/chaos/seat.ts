@@ -33,6 +33,8 @@ export class Seat {
   readonly log: (text: string) => void;
   pi!: Pi;
   session!: Session;
+  /** Its process keeps one parley ID whatever session it opens. */
+  hasStableId = false;
   readonly #options: SeatOptions;
   /** When Pi began each pause before a retry, and when each prompt was typed. */
   readonly #retries: number[] = [];
@@ -48,6 +50,7 @@ export class Seat {
   /** Starts Pi. A session that has no file comes back only by its parley ID, so `asId` can give that. */
   async start(file?: string, asId?: string): Promise<void> {
     const { sandbox, launch, judge, name } = this.#options;
+    this.hasStableId = asId !== undefined;
     this.pi = await sandbox.pi({
       ...launch,
       name,
