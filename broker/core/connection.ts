@@ -160,6 +160,8 @@ export class Connection implements Receiver {
     try {
       federation = this.host.federate();
     } catch (error) {
+      // The facade passes on no text from a broker, so the log is where a person finds the cause.
+      this.host.env.log(`A link was refused: ${errorText(error)}`);
       throw new ParleyError("E_PROTOCOL", errorText(error));
     }
     if (!federation) throw new ParleyError("E_PROTOCOL", "This broker cannot be linked.");
