@@ -142,7 +142,7 @@ const MUTATIONS = [
     name: "messages do not count their hops",
     rule: "loop",
     file: "conversation/loop-guard.ts",
-    code: "+ Number(isHop)",
+    code: "+ Number(has.note)",
     replacement: "",
   },
 ];
