@@ -85,7 +85,7 @@ export function outcomeText(outcome: Outcome, urgency?: Urgency): string {
   const absence = outcome.queuedBecause === "silent" ? "is connected but not responding" : "is offline";
   const why = recipient?.role === "mailbox" ? "is a script that is not running" : absence;
   const sentences = {
-    delivered: `Delivered to ${to}: ${messageId}.`,
+    delivered: `Delivered ${messageId} to ${to}.`,
     queued: `Queued for ${to}, which ${why}: message ${messageId} is kept for up to 24 hours.`,
     failed: `Not sent${outcome.to === "the thread" && !recipient ? "" : ` to ${to}`}. ${reason}`,
     unknown: `Message ${messageId} to ${to} may or may not arrive. ${reason} Do not just send it again: cancel it, or mark the new one with retryOf.`,

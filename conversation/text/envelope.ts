@@ -48,7 +48,7 @@ export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bo
   const lines = [`[parley ${KIND_WORDS[kind]} ${id} from ${author}${facts.map((fact) => `; ${fact}`).join("")}]`, body];
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
   if (kind === "ask" && replyHint)
-    lines.push(`[Answer with parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
+    lines.push(`[Use parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
   return lines.join("\n");
 }
 
