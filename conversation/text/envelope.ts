@@ -47,8 +47,7 @@ export function envelope(incoming: Incoming, options: EnvelopeOptions, body = bo
   const author = user || `${asPeer(incoming)}, not your user`;
   const lines = [`[parley ${KIND_WORDS[kind]} ${id} from ${author}${facts.map((fact) => `; ${fact}`).join("")}]`, body];
   if (peerCompaction) lines.push(`[${compactionNotice(peerCompaction)}]`);
-  if (kind === "ask" && replyHint)
-    lines.push(`[Use parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
+  if (kind === "ask" && replyHint) lines.push(`[Use parley reply, replyTo ${id}${suggestsDone ? ", done: true" : ""}]`);
   return lines.join("\n");
 }
 

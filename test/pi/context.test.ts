@@ -3,7 +3,8 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Caller } from "../support/client.ts";
 import { parley, until, useSandbox } from "../support/index.ts";
-import { TOKENISERS } from "../support/model.ts";
+import { hold, TOKENISERS } from "../support/model.ts";
+import { Gate } from "../support/wait.ts";
 import { onlineWithWindow, setWindow } from "../support/window.ts";
 
 const log = (bytes: number) =>
@@ -81,5 +82,28 @@ test("mail that has filled a small window is left out once read, so the session 
   await pi.compact().catch((error) => expect(String(error)).toMatch(/Nothing to compact|Already compacted/));
   await pi.prompt("Still there?");
   await pi.model.read("Still there?");
+  expect(pi.model.overflows).toEqual([]);
+});
+
+test("mail stays left out of the request that an older Pi makes after /resume has ended its session", async () => {
+  const sandbox = await useSandbox();
+  const peer = await Caller.join(sandbox, "peer");
+  const [other] = await sandbox.online("other");
+  await other.quit();
+  const pi = await onlineWithWindow(sandbox, { name: "pi", window: 32_000, tokeniser: TOKENISERS.dense });
+  for (let count = 0; count < 6; count++) {
+    await peer.send("pi", `log ${count}.\n${log(16_000)}`);
+    await pi.model.read(`> log ${count}.`);
+    await pi.idle();
+  }
+  const gate = new Gate();
+  pi.model.script(hold(gate));
+  await pi.begin("Work.");
+  await gate.reached();
+  await pi.resume(other.sessionFile);
+  gate.open();
+  await pi.prompt("Back again.");
+  const working = pi.model.requests.filter(({ text }) => text.includes("Work."));
+  expect(working.map(({ text }) => text.includes("removed to make room"))).toEqual(working.map(() => true));
   expect(pi.model.overflows).toEqual([]);
 });
