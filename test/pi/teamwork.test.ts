@@ -2,9 +2,9 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Caller } from "../support/client.ts";
-import { after, Gate, hold, parley, until, useSandbox } from "../support/index.ts";
+import { after, Gate, hold, needsProgram, parley, until, useSandbox } from "../support/index.ts";
 import { piAndPeer, timesShown } from "../support/pair.ts";
 
 const STOP = { urgency: "interrupt", provenance: { type: "script" } } as const;
@@ -128,31 +128,37 @@ test("a file is attached by its path, and one that cannot be is refused by name"
   expect((await blind.call(send({ path: "change.diff" }))).text).toContain("has no read tool");
 });
 
-test("sessions in one repository see branches, get its broadcasts, and hear of each other's edits once", async () => {
-  const sandbox = await useSandbox();
-  const git = (...args: string[]) =>
-    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
-      cwd: sandbox.dir("shop"),
-      stdio: "ignore",
-    });
-  git("init", "-b", "main");
-  git("commit", "--allow-empty", "-m", "Start");
-  git("worktree", "add", "-b", "feature", "../tree");
-  const outsider = await Caller.join(sandbox, "outsider");
-  const [a, b] = await sandbox.online({ name: "a", cwd: "shop" }, { name: "b", cwd: "tree/src" });
-  expect((await a.call({ action: "list" })).text).toMatch(/"a".*branch main.*\n- "b".*branch feature.*\n- "outsider"/);
-  git("switch", "-c", "fix");
-  await outsider.sees("a", { branch: "fix" });
-  const { details } = await a.call({ action: "broadcast", cwd: ".", message: "Rebased.", urgency: "quiet" });
-  expect(details.outcomes.map(({ to }) => to)).toEqual(["b"]);
+describe("with git", () => {
+  needsProgram("git");
 
-  expect((await a.call({ path: "src/cart.ts", content: "1" }, "write")).text).not.toContain("parley");
-  const requests = a.model.requests.length;
-  expect((await b.call({ path: "cart.ts", content: "2" }, "write")).text).toMatch(
-    /"src\/cart.ts" was also changed by "a"/,
-  );
-  expect((await b.call({ path: "cart.ts", content: "3" }, "write")).text).not.toContain("parley");
-  expect(a.model.requests).toHaveLength(requests);
+  test("sessions in one repository see branches, get its broadcasts, and hear of each other's edits once", async () => {
+    const sandbox = await useSandbox();
+    const git = (...args: string[]) =>
+      execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
+        cwd: sandbox.dir("shop"),
+        stdio: "ignore",
+      });
+    git("init", "-b", "main");
+    git("commit", "--allow-empty", "-m", "Start");
+    git("worktree", "add", "-b", "feature", "../tree");
+    const outsider = await Caller.join(sandbox, "outsider");
+    const [a, b] = await sandbox.online({ name: "a", cwd: "shop" }, { name: "b", cwd: "tree/src" });
+    expect((await a.call({ action: "list" })).text).toMatch(
+      /"a".*branch main.*\n- "b".*branch feature.*\n- "outsider"/,
+    );
+    git("switch", "-c", "fix");
+    await outsider.sees("a", { branch: "fix" });
+    const { details } = await a.call({ action: "broadcast", cwd: ".", message: "Rebased.", urgency: "quiet" });
+    expect(details.outcomes.map(({ to }) => to)).toEqual(["b"]);
+
+    expect((await a.call({ path: "src/cart.ts", content: "1" }, "write")).text).not.toContain("parley");
+    const requests = a.model.requests.length;
+    expect((await b.call({ path: "cart.ts", content: "2" }, "write")).text).toMatch(
+      /"src\/cart.ts" was also changed by "a"/,
+    );
+    expect((await b.call({ path: "cart.ts", content: "3" }, "write")).text).not.toContain("parley");
+    expect(a.model.requests).toHaveLength(requests);
+  });
 });
 
 test("a model that is held to the schema can clear its focus", async () => {
