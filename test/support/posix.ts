@@ -6,7 +6,7 @@ import { basename } from "node:path";
 import { onTestFinished } from "vitest";
 import { getCurrentTest } from "vitest/suite";
 
-export const POSIX_PROGRAMS = ["sh", "bash", "tmux", "sshd", "mkfifo", "script"];
+export const POSIX_PROGRAMS = ["sh", "bash", "tmux", "sshd", "mkfifo", "script", "ps"];
 
 /** On Windows, skips the running test and says what it needs. A helper may call it on behalf of its tests. */
 export function needsPosix(what: string): void {
