@@ -1,6 +1,6 @@
 import { Alarm } from "../../lib/clock.ts";
 import { errorText } from "../../lib/text.ts";
-import { Journal, TYPICAL_RECORD_BYTES } from "../store/journal.ts";
+import { Journal } from "../store/journal.ts";
 import type { Environment } from "./environment.ts";
 import type { MailRecord, MessageStore } from "./message-store.ts";
 import type { StoredMessage } from "./stored-message.ts";
@@ -61,9 +61,8 @@ export class MailJournal {
     if (messages.deadBodies.length === 0) return;
     try {
       for (const question of messages.openQuestions()) this.keepPreview(question);
-      const live = messages.heldBytes + TYPICAL_RECORD_BYTES * (messages.byId.size + messages.registry.size);
       const dead = messages.deadBodies.reduce((sum, { bodyBytes }) => sum + bodyBytes + BYTES_PER_ERASURE, 0);
-      if (live <= Math.max(dead, SMALL_BYTES)) this.file.rewrite();
+      if (messages.liveBytes <= Math.max(dead, SMALL_BYTES)) this.file.rewrite();
       else this.file.erase(messages.deadBodies);
       messages.deadBodies = [];
     } catch (error) {

@@ -1,7 +1,7 @@
 import { surplus } from "../../lib/bounded-map.ts";
 import { LIFETIMES, LIMITS } from "../protocol/limits.ts";
 import type { QuestionStatus } from "../protocol/types.ts";
-import type { JournalModel, Place, SnapshotLine } from "../store/journal.ts";
+import { type JournalModel, type Place, type SnapshotLine, TYPICAL_RECORD_BYTES } from "../store/journal.ts";
 import { Member, type MemberRecord, unregisteredRecord } from "./member.ts";
 import { MessageIndex } from "./message-index.ts";
 import { Registry } from "./registry.ts";
@@ -88,6 +88,10 @@ export class MessageStore implements JournalModel<MailRecord> {
       message.previewPlace ??= { offset: -1, json: "", bodyBytes: Buffer.byteLength(preview) };
       yield [{ op: "preview", id: record.id }, preview, message.previewPlace];
     }
+  }
+
+  get liveBytes(): number {
+    return this.heldBytes + TYPICAL_RECORD_BYTES * (this.byId.size + this.registry.size);
   }
 
   rewritten(): void {

@@ -37,6 +37,8 @@ export interface JournalModel<R> {
   apply(record: R, body?: string, place?: Place): void;
   /** Records that rebuild the present state. */
   snapshot(): Iterable<SnapshotLine<R>>;
+  /** About how large the snapshot is now. Without it, the size of the last one stands in. */
+  readonly liveBytes?: number;
   /** The file now holds only the snapshot. */
   rewritten?(): void;
 }
@@ -92,7 +94,7 @@ export class Journal<R> {
     this.append(line);
     const offset = this.size - line.length;
     this.model.apply(record, body, body === undefined ? undefined : { offset, json, bodyBytes: bodyLength(line) });
-    if (this.size > this.rewriteAt) this.tidy();
+    if (this.size > this.rewriteAt && this.size > SLACK_BYTES + GROWTH * (this.model.liveBytes ?? 0)) this.tidy();
   }
 
   /** Applies even when the append fails. The next commit then has to catch the file up first. */
