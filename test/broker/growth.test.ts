@@ -19,6 +19,15 @@ async function withBacklog() {
   return { world, a, b, disk: world.broker.disk, backlogIsWhole };
 }
 
+test("a journal that fills with unread mail is not rewritten, since nothing in it is dead", async () => {
+  const world = new World();
+  const [a, away] = await joinAll(world, "a", "away");
+  await away.quit();
+  const replace = vi.spyOn(world.broker.disk, "replace");
+  for (let n = 0; n < 20; n++) expect((await a.send("away", "x".repeat(1_000_000))).delivery).toBe("queued");
+  expect(replace).not.toHaveBeenCalled();
+});
+
 describe("with a backlog", () => {
   test("a released body leaves the disk within a minute, and little else is written", async () => {
     const { world, a, disk, backlogIsWhole } = await withBacklog();
