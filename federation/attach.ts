@@ -42,11 +42,9 @@ export async function attachBrokers(options: AttachBrokersOptions): Promise<Brok
     throw new BrokerAttachmentError(deadline.cause ?? code);
   }
 
-  let end: (completion: BrokerAttachmentCompletion) => void = () => {};
+  const { promise: ended, resolve: end } = Promise.withResolvers<BrokerAttachmentCompletion>();
   const onAbort = (): void => end({ status: "closed", reason: "aborted" });
-  const completion = new Promise<BrokerAttachmentCompletion>((resolve) => {
-    end = resolve;
-  }).then(async (result) => {
+  const completion = ended.then(async (result) => {
     signal?.removeEventListener("abort", onAbort);
     await closeBoth();
     return Object.freeze(result);

@@ -20,7 +20,7 @@ export class BrokerStream {
   readonly opened: Promise<void>;
   /** Resolves with the stream's first end, close or error. */
   readonly ended: Promise<StreamEnding>;
-  private stop: (ending: StreamEnding) => void = () => {};
+  private readonly stop: (ending: StreamEnding) => void;
   private stream: Duplex | undefined;
   private unread: Buffer = Buffer.alloc(0);
   private onData: () => void = () => {};
@@ -30,9 +30,7 @@ export class BrokerStream {
   private closed: Promise<unknown> | undefined;
 
   constructor(host: BrokerHostAccess, endpoint: BrokerLocalEndpoint, signal: AbortSignal) {
-    this.ended = new Promise((resolve) => {
-      this.stop = resolve;
-    });
+    ({ promise: this.ended, resolve: this.stop } = Promise.withResolvers<StreamEnding>());
     this.opened = this.open(host, endpoint, signal);
   }
 

@@ -40,10 +40,7 @@ export function finishReplacements(dir: string): void {
   }
 }
 
-/**
- * Does nothing when the file is absent. On Windows, a file that another program will not let go of is left empty.
- * Use this and not `rmSync`, which on Windows ignores a path with an accent in Node 23 to 24.13.0.
- */
+/** Does nothing when the file is absent. On Windows, a file that another program will not let go of is left empty. */
 export function removeFile(path: string): void {
   try {
     if (process.platform === "win32") removeOnWindows(path);
@@ -55,7 +52,7 @@ export function removeFile(path: string): void {
 
 /** A write to a disk that is filling up comes back short. The next one names the cause. */
 export function writeAll(descriptor: number, data: Buffer): void {
-  for (let done = 0; done < data.length; ) done += fs.writeSync(descriptor, data, done);
+  for (let done = 0; done < data.length;) done += fs.writeSync(descriptor, data, done);
 }
 
 function moveOver(partial: string, path: string): void {

@@ -64,7 +64,7 @@ export class LineReader {
 
 /** The start and end of each line that holds `marker`. Searching the bytes costs far less than parsing every line. */
 export function* linesWith(lines: Buffer, marker: string): Iterable<[start: number, end: number]> {
-  for (let at = lines.indexOf(marker); at >= 0; ) {
+  for (let at = lines.indexOf(marker); at >= 0;) {
     const end = lines.indexOf(NEWLINE, at);
     yield [lines.lastIndexOf(NEWLINE, at) + 1, end];
     at = lines.indexOf(marker, end);

@@ -25,7 +25,7 @@ export async function bundleBroker() {
     entryPoints: ["broker/broker.ts"],
     bundle: true,
     platform: "node",
-    target: "node20",
+    target: "node26",
     format: "cjs",
     packages: "external",
     define: { "import.meta.url": "bundleUrl" },

@@ -8,7 +8,7 @@ const require = createRequire(import.meta.url);
 const { build } = createRequire(require.resolve("tsx"))("esbuild");
 
 const PACKAGE_DIR = fileURLToPath(new URL("..", import.meta.url));
-const SHARED = { bundle: true, platform: "node", target: "node20", packages: "external", outdir: "dist" };
+const SHARED = { bundle: true, platform: "node", target: "node26", packages: "external", outdir: "dist" };
 
 export async function bundleFederation() {
   await build({ ...SHARED, format: "esm", entryPoints: { federation: "federation/index.ts" } });

@@ -22,7 +22,7 @@ export const openCodeInstaller: Installer = {
 
   /** OpenCode has no command for this. The entry is cut out as text, which keeps the file's comments and layout. */
   async remove({ dir, say }) {
-    const entry = JSON.stringify(dir).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const entry = RegExp.escape(JSON.stringify(dir));
     for (const path of filesNaming(dir)) {
       const pattern = new RegExp(`${entry}\\s*,\\s*|(,\\s*)?${entry}`, "g");
       writeFileSync(path, readFileSync(path, "utf8").replace(pattern, ""));

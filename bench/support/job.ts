@@ -113,7 +113,7 @@ export async function runJob(sandbox: Sandbox, calls: "basic" | "new"): Promise<
 /** Waits until these sessions are idle, and have made no request for longer than mail takes to wake one. */
 export async function atRest(sessions: Pi[]): Promise<void> {
   const requests = (): number => sessions.reduce((sum, { model }) => sum + model.requests.length, 0);
-  for (let before = -1; before !== requests(); ) {
+  for (let before = -1; before !== requests();) {
     before = requests();
     await sleep(400);
     await Promise.all(sessions.map((pi) => pi.idle()));

@@ -122,14 +122,16 @@ export class Addressing {
         "No link of this machine leads to that remote session. Messages are not queued for it, and never take a second hop.";
       return { code: "E_TARGET_NOT_FOUND", reason };
     }
-    const near = [...this.registry.all()].find(
-      (member) =>
-        wanted !== undefined &&
-        member.online &&
-        member !== sender &&
-        canDiscover(sender, member) &&
-        looksLike(wanted, nameKey(member.name)),
-    );
+    const near = this.registry
+      .all()
+      .find(
+        (member) =>
+          wanted !== undefined &&
+          member.online &&
+          member !== sender &&
+          canDiscover(sender, member) &&
+          looksLike(wanted, nameKey(member.name)),
+      );
     const where = near && target.cwd !== undefined ? ` in ${oneLine(near.record.cwd, 200)}` : "";
     const next = near ? `Did you mean ${quoteName(near)}${where}?` : "List the sessions to see who is here.";
     return { code: "E_TARGET_NOT_FOUND", reason: `No session matches ${describe(target)}. ${next}` };

@@ -165,7 +165,7 @@ export class Questions {
         : { state: "closed" };
     const { open, final, answered } = question.record;
     if (open) return { state: "foreign" };
-    const hasWordInMail = [...asker.mailbox.held].some(({ record }) => record.answers === messageId);
+    const hasWordInMail = asker.mailbox.held.values().some(({ record }) => record.answers === messageId);
     if (hasWordInMail) return { state: "closed" };
     if (final) return { ...final, final: true };
     // Another connection of the same member has read the answer.

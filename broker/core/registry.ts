@@ -21,7 +21,7 @@ export class Registry {
     return id === PERSON ? this.person : this.byId.get(id);
   }
 
-  all(): IterableIterator<Member> {
+  all(): MapIterator<Member> {
     return this.byId.values();
   }
 

@@ -5,7 +5,7 @@ import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { errorText } from "../../lib/text.ts";
 import { ParleyError } from "../../types.ts";
 
-export const OLDEST_NODE = "20.15";
+export const OLDEST_NODE = "26";
 /** The desktop and server platforms for which fs-native-extensions ships its addon. */
 const LOCK_PLATFORMS = /^(linux|darwin|win32)-(x64|arm64)$/;
 
@@ -38,6 +38,8 @@ export function checkNode(): void {
 
 /** Loads the native lock addon, or throws a PlatformError. Most sessions find a broker running and never need it. */
 export async function loadLocks(): Promise<Locks> {
+  // Loading the addon kills Node 20 with a segmentation fault.
+  checkNode();
   try {
     // The addon is imported by itself first. After a failed import, Pi's loader would return our module half-made.
     await import("fs-native-extensions");

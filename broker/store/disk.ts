@@ -53,7 +53,7 @@ export class NodeDisk implements Disk {
     const descriptor = fs.openSync(this.pathOf(name), "r+");
     try {
       for (const [offset, data] of parts)
-        for (let done = 0; done < data.length; )
+        for (let done = 0; done < data.length;)
           done += fs.writeSync(descriptor, data, done, data.length - done, offset + done);
     } finally {
       fs.closeSync(descriptor);

@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type ServerHttp2Stream } from "node:http2";
-import { Duplex, pipeline } from "node:stream";
+import { pipeline } from "node:stream";
 import { findOrStartBroker } from "../../broker/client/dial.ts";
 import { connectTo } from "../../broker/client/discovery.ts";
 import { readBuild } from "../../broker/process/source-snapshot.ts";
 import type { Config } from "../../config.ts";
 import { createLocalBrokerAccess } from "../../federation/index.ts";
+import { duplexOf } from "../../lib/streams.ts";
 import { type Call, write } from "../call.ts";
 import { BRIDGE_PROTOCOL, GREETING_MARK, type Greeting, ROUTES } from "./bridge-protocol.ts";
 
@@ -21,13 +22,13 @@ export async function bridge(call: Call): Promise<void> {
   const greeting: Greeting = { protocol: BRIDGE_PROTOCOL, version: readBuild().version, platform, agentDir };
   await write(`${GREETING_MARK}${JSON.stringify(greeting)}\n`);
 
-  const server = createServer().on("stream", (stream, headers) => {
+  const server = createServer().on("stream", (stream: ServerHttp2Stream, headers) => {
     stream.on("error", () => {});
     serve(config, stream, headers[":path"], signal).catch(() => {
       if (!stream.destroyed) stream.respond({ ":status": 404 }, { endStream: true });
     });
   });
-  const connection = Duplex.from({ readable: process.stdin, writable: process.stdout });
+  const connection = duplexOf({ readable: process.stdin, writable: process.stdout });
   server.emit("connection", connection);
   await Promise.race([once(process.stdin, "end"), once(connection, "close")]).catch(() => {});
 }

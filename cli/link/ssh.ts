@@ -1,12 +1,12 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
-import { Duplex } from "node:stream";
 import type { BrokerHostAccess } from "../../federation/api.d.ts";
 import { unlessAborted, within } from "../../lib/async.ts";
 import { systemClock } from "../../lib/clock.ts";
 import { findOnPath } from "../../lib/command.ts";
 import { parseObject } from "../../lib/json.ts";
+import { duplexOf } from "../../lib/streams.ts";
 import { BRIDGE_PROTOCOL, GREETING_MARK, type Greeting, ROUTES } from "./bridge-protocol.ts";
 import { LinkFailure, type SshEnding, sshFailure, versionMismatch } from "./failures.ts";
 import type { LinkPlan } from "./plan.ts";
@@ -89,7 +89,7 @@ export class SshBridge {
     this.version = greeting.version;
     if (greeting.protocol !== BRIDGE_PROTOCOL) throw versionMismatch(host, greeting.version);
 
-    const connection = Duplex.from({ readable: this.ssh.stdout, writable: this.ssh.stdin });
+    const connection = duplexOf({ readable: this.ssh.stdout, writable: this.ssh.stdin });
     const session = connect("http://bridge", { createConnection: () => connection });
     this.session = session;
     // Each stream reports the error too.

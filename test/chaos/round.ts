@@ -78,7 +78,7 @@ class Round {
     await this.#eachSeat((seat) => this.#readAll(seat));
     await this.#judgeWaking();
     // A session that is opened again may answer an old question, and so write to one that has had its visit.
-    for (let accepted = -1; accepted !== this.judge.tally.accepted && this.judge.unread().length > 0; ) {
+    for (let accepted = -1; accepted !== this.judge.tally.accepted && this.judge.unread().length > 0;) {
       accepted = this.judge.tally.accepted as number;
       await this.#eachSeat((seat) => this.#revisit(seat));
     }

@@ -126,7 +126,7 @@ describe("a platform that cannot work", () => {
   const OTHER_CPU = 'Object.defineProperty(process, "arch", { value: "s390x" });';
 
   test.for([
-    ["an old Node", OLD_NODE, /needs Node 20\.15 or newer.*is Node 18\.20\.4/],
+    ["an old Node", OLD_NODE, /needs Node 26 or newer.*is Node 18\.20\.4/],
     ["musl", ALPINE, /no build for Linux with musl/],
     ["another processor", OTHER_CPU, /no build for \w+-s390x/],
   ] as const)("%s is named by each command, and no broker starts", async ([, pretence, cause], { skip }) => {

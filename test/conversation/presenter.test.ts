@@ -98,7 +98,7 @@ test("calls of read that run side by side share the room, and their pages make u
   expect(both.map(({ details }) => details.error)).toEqual([undefined, true]);
 
   let whole = "";
-  for (let offset: number | undefined = 0; offset !== undefined; ) {
+  for (let offset: number | undefined = 0; offset !== undefined;) {
     b.host.respond("unfinished");
     const [, page, next] = (await b.call({ action: "read", messageId, offset })).text.split("\n");
     whole += page.slice(2);

@@ -84,7 +84,7 @@ export class Reader {
     const { sandbox } = this;
     const bin = sandbox.dir("bin");
     for (const name of PROGRAMS) symlinkSync(locate(name), join(bin, name));
-    symlinkSync(sandbox.host.node, join(bin, "node"));
+    symlinkSync(process.execPath, join(bin, "node"));
     this.#command("pi", sandbox.host.command);
     symlinkSync(sandbox.agentDir, join(sandbox.dir("home/.pi"), "agent"));
     this.#env = {

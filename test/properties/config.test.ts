@@ -25,14 +25,14 @@ const validSettings = fc.record(
   { requiredKeys: [] },
 );
 
-test("valid settings are read the same however the file was saved", () => {
+test("valid settings are read the same however the file was saved", async () => {
   const style = fc.record({
     mark: fc.boolean(),
     crlf: fc.boolean(),
     upper: fc.boolean(),
     pad: fc.constantFrom("", " ", "\t"),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(validSettings, style, (settings, { mark, crlf, upper, pad }) => {
       const written = Object.entries(settings).map(([key, value]) => [
         pad + (upper ? key.toUpperCase() : key),
@@ -44,8 +44,8 @@ test("valid settings are read the same however the file was saved", () => {
   );
 });
 
-test("a file that is cut short anywhere gives the strictest settings", () => {
-  fc.assert(
+test("a file that is cut short anywhere gives the strictest settings", async () => {
+  await fc.assert(
     fc.property(validSettings, fc.nat(), (settings, cut) => {
       const data = Buffer.from(JSON.stringify(settings));
       expect(parseSettings(data.subarray(0, cut % data.length))).toEqual({
@@ -56,9 +56,9 @@ test("a file that is cut short anywhere gives the strictest settings", () => {
   );
 });
 
-test("one bad value is named, and the other settings stand", () => {
+test("one bad value is named, and the other settings stand", async () => {
   const neverValid = fc.constantFrom({}, [1], -1, 0.5);
-  fc.assert(
+  await fc.assert(
     fc.property(validSettings, fc.constantFrom(...KEYS), neverValid, (settings, key, bad) => {
       expect(parse(JSON.stringify({ ...settings, [key]: bad }))).toEqual({
         settings: { ...DEFAULTS, ...settings, [key]: DEFAULTS[key], ...STRICTEST },
@@ -68,14 +68,14 @@ test("one bad value is named, and the other settings stand", () => {
   );
 });
 
-test("any file gives settings that are themselves valid, and problems that are safe to print", () => {
+test("any file gives settings that are themselves valid, and problems that are safe to print", async () => {
   const key = fc.oneof(fc.constantFrom(...KEYS, "__proto__", "constructor"), anyText);
   const json = fc.oneof(fc.jsonValue(), fc.dictionary(key, fc.oneof(fc.jsonValue(), anyText)));
   const file = fc.oneof(
     fc.uint8Array(),
     json.map((value) => Buffer.from(JSON.stringify(value))),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(file, (bytes) => {
       const { settings, problems, unknownKeys } = parseSettings(bytes);
       expect(parse(JSON.stringify(settings))).toEqual({ settings, problems: [] });
@@ -85,7 +85,7 @@ test("any file gives settings that are themselves valid, and problems that are s
   );
 });
 
-test("any environment gives timers that Node can set, and never drops a scope in silence", () => {
+test("any environment gives timers that Node can set, and never drops a scope in silence", async () => {
   const value = fc.oneof(anyText, fc.double().map(String), fc.integer().map(String), fc.constant("s".repeat(300)));
   const variables = fc.record({
     PI_PARLEY_SCOPE_ID: value,
@@ -93,7 +93,7 @@ test("any environment gives timers that Node can set, and never drops a scope in
     PI_PARLEY_LIVENESS_INTERVAL_MS: value,
     PI_PARLEY_LIVENESS_TIMEOUT_MS: value,
   });
-  fc.assert(
+  await fc.assert(
     fc.property(variables, (env) => {
       const { askTimeoutMs, liveness, enabled, scope } = loadConfig({ ...env, PI_CODING_AGENT_DIR: "/no/such/agent" });
       for (const ms of [askTimeoutMs, liveness.intervalMs, liveness.timeoutMs])

@@ -8,10 +8,10 @@ import { World } from "../support/memory/world.ts";
 import { bent, framesOf } from "./schema-values.ts";
 import { anyText, fc } from "./seeded.ts";
 
-test("the generated checks accept exactly what the schemas accept", () => {
+test("the generated checks accept exactly what the schemas accept", async () => {
   const good = framesOf(FRAMES, ["a", "b.c", "two words", "世界", ""]);
   const verdicts = new Set<boolean>();
-  fc.assert(
+  await fc.assert(
     fc.property(fc.oneof(good, { arbitrary: bent(good), weight: 9 }), (frame) => {
       const { type, ...fields } = frame;
       const fits = Value.Check(FRAMES[type], fields);
@@ -24,11 +24,11 @@ test("the generated checks accept exactly what the schemas accept", () => {
   expect(verdicts.size).toBe(2);
 });
 
-test("an unknown type is named as such, whatever else the frame holds", () => {
+test("an unknown type is named as such, whatever else the frame holds", async () => {
   const type = fc
     .oneof(anyText, fc.constantFrom("constructor", "__proto__"))
     .filter((type) => !Object.hasOwn(FRAMES, type));
-  fc.assert(
+  await fc.assert(
     fc.property(type, fc.object(), (type, fields) => {
       expect(frameProblem(CHECKS, { ...fields, type })).toContain("is not a frame type");
     }),
@@ -51,7 +51,7 @@ test("no sequence of frames on one connection harms another", async () => {
   let mailed = 0;
 
   await fc.assert(
-    fc.asyncProperty(registration, fc.array(text, { maxLength: 40, size: "max" }), async (register, texts) => {
+    fc.property(registration, fc.array(text, { maxLength: 40, size: "max" }), async (register, texts) => {
       const world = new World();
       const [a, b] = await world.joinAll("a", { name: "b", shows: false });
       const pipes = [a.pipe, b.pipe];

@@ -17,16 +17,16 @@ function read(data: Buffer, sizes: number[], maxBytes = 4096) {
   return { frames, problem };
 }
 
-test("frames come out as they went in, however the stream is cut up", () => {
-  fc.assert(
+test("frames come out as they went in, however the stream is cut up", async () => {
+  await fc.assert(
     fc.property(fc.array(anyText), chunkSizes, (frames, sizes) => {
       expect(read(encodeFrames(frames), sizes)).toEqual({ frames });
     }),
   );
 });
 
-test("a stream that stops short gives every whole frame, and no part of the next", () => {
-  fc.assert(
+test("a stream that stops short gives every whole frame, and no part of the next", async () => {
+  await fc.assert(
     fc.property(fc.array(anyText), anyText, fc.nat(), chunkSizes, (frames, last, cut, sizes) => {
       const partial = encodeFrames([last]);
       const data = Buffer.concat([encodeFrames(frames), partial.subarray(0, cut % partial.length)]);
@@ -35,8 +35,8 @@ test("a stream that stops short gives every whole frame, and no part of the next
   );
 });
 
-test("the limit is exact, and a frame over it is refused from its header alone", () => {
-  fc.assert(
+test("the limit is exact, and a frame over it is refused from its header alone", async () => {
+  await fc.assert(
     fc.property(fc.array(anyText, { minLength: 1 }), chunkSizes, (frames, sizes) => {
       const limit = Math.max(...frames.map((frame) => Buffer.byteLength(frame)));
       const header = encodeFrames(["x".repeat(limit + 1)]).subarray(0, HEADER_BYTES);
@@ -48,11 +48,11 @@ test("the limit is exact, and a frame over it is refused from its header alone",
   );
 });
 
-test("any bytes give the same result in pieces as at once", () => {
+test("any bytes give the same result in pieces as at once", async () => {
   const mostlyZeros = fc.array(fc.oneof({ arbitrary: fc.constant(0), weight: 4 }, fc.nat(8), fc.nat(255)), {
     size: "medium",
   });
-  fc.assert(
+  await fc.assert(
     fc.property(mostlyZeros, chunkSizes, (bytes, sizes) => {
       expect(read(Buffer.from(bytes), sizes)).toEqual(read(Buffer.from(bytes), [bytes.length]));
     }),

@@ -34,8 +34,8 @@ function written(lines: Line<unknown>[]) {
 
 const newlinesIn = (data: Buffer) => data.filter((byte) => byte === NEWLINE).length;
 
-test("what was committed is read back, before and after a rewrite", () => {
-  fc.assert(
+test("what was committed is read back, before and after a rewrite", async () => {
+  await fc.assert(
     fc.property(anyLines, (lines) => {
       const { disk, journal } = written(lines);
       expect(open(disk).lines).toEqual(lines);
@@ -45,8 +45,8 @@ test("what was committed is read back, before and after a rewrite", () => {
   );
 });
 
-test("a file cut at any byte gives its whole records, is no problem, and takes more", () => {
-  fc.assert(
+test("a file cut at any byte gives its whole records, is no problem, and takes more", async () => {
+  await fc.assert(
     fc.property(anyLines, fc.nat(), anyLine, (lines, cut, next) => {
       const { disk, data } = written(lines);
       disk.truncate(NAME, cut % data.length);
@@ -59,9 +59,9 @@ test("a file cut at any byte gives its whole records, is no problem, and takes m
   );
 });
 
-test("any changed byte is reported, keeps the file, and costs only the records that it touches", () => {
+test("any changed byte is reported, keeps the file, and costs only the records that it touches", async () => {
   const place = fc.oneof(fc.nat(), fc.constant(-1));
-  fc.assert(
+  await fc.assert(
     fc.property(anyLines, place, fc.integer({ min: 1, max: 255 }), (lines, place, flip) => {
       const { disk, data } = written(lines);
       const at = (place + data.length) % data.length;
@@ -78,12 +78,12 @@ test("any changed byte is reported, keeps the file, and costs only the records t
   );
 });
 
-test("a file of other bytes is damage, never emptiness", () => {
+test("a file of other bytes is damage, never emptiness", async () => {
   const bytes = fc.oneof(
     fc.uint8Array({ minLength: 16 }),
     fc.nat(100).map((length) => new Uint8Array(length + 1)),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(bytes, (bytes) => {
       const disk = new MemoryDisk();
       disk.replace(NAME, [Buffer.from(bytes)]);
@@ -94,9 +94,9 @@ test("a file of other bytes is damage, never emptiness", () => {
   );
 });
 
-test("whichever writes fail, the file holds exactly the commits that returned", () => {
+test("whichever writes fail, the file holds exactly the commits that returned", async () => {
   const steps = fc.array(fc.tuple(anyLine, fc.constantFrom("none", "append", "truncate"), fc.boolean()));
-  fc.assert(
+  await fc.assert(
     fc.property(steps, (steps) => {
       const disk = new MemoryDisk();
       let { journal } = open(disk);

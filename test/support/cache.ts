@@ -1,9 +1,8 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { run } from "./processes.ts";
 
-export const CHECKOUT = resolve(fileURLToPath(import.meta.url), "../../..");
+export const CHECKOUT = resolve(import.meta.dirname, "../..");
 /** In the run's home: the directory whose commands hide installed coding agents. */
 export const NO_AGENTS_DIR = "no-agents";
 

@@ -34,23 +34,21 @@ function isAtLeast(version: string, least: string): boolean {
 export interface Host {
   /** The executable and leading arguments that start Pi. */
   command: [string, ...string[]];
-  node: string;
   nodeModules: string;
   packageDir: string;
 }
 
 /** A named host is installed alone in the cache. With no name, it is the checkout's own Pi. */
 export async function findHost(version = process.env.PARLEY_TEST_HOST): Promise<Host> {
-  if (!version) return hostIn(join(CHECKOUT, "node_modules"), UPSTREAM, process.execPath);
+  if (!version) return hostIn(join(CHECKOUT, "node_modules"), UPSTREAM);
   if (!RELEASE.test(version))
     throw new Error(`"${version}" is not a release of Pi. CI tests ${Object.keys(HOSTS).join(", ")}.`);
   const host = HOSTS[version] ?? { distribution: FORK };
-  const node = host.distribution === FORK ? await nodeForForks() : process.execPath;
   const nodeModules = await installOnce(`pi-${version}`, {
     dependencies: { [host.distribution]: version },
     overrides: Object.fromEntries((host.pinnedSiblings ?? []).map((name) => [`@earendil-works/${name}`, version])),
   });
-  return hostIn(nodeModules, host.distribution, node);
+  return hostIn(nodeModules, host.distribution);
 }
 
 /** The default host, and the last patch of every minor release of the fork that parley supports. Asks the registry. */
@@ -63,20 +61,8 @@ export async function everyMinorRelease(): Promise<string[]> {
   return [DEFAULT_HOST, ...lastPatches.values()];
 }
 
-function hostIn(nodeModules: string, distribution: string, node: string): Host {
+function hostIn(nodeModules: string, distribution: string): Host {
   const packageDir = join(nodeModules, distribution);
   const { bin } = JSON.parse(readFileSync(join(packageDir, "package.json"), "utf8"));
-  return { command: [node, join(packageDir, bin.pi)], node, nodeModules, packageDir };
-}
-
-async function nodeForForks(): Promise<string> {
-  const newEnough = (version: string): boolean => isAtLeast(version, "v22.19.0");
-  if (newEnough(process.version)) return process.execPath;
-  const node = process.env.PARLEY_TEST_NODE;
-  const version = node ? (await run(node, ["--version"])).trim() : process.version;
-  if (node && newEnough(version)) return node;
-  throw new Error(
-    `${FORK} needs Node 22.19 or newer, and ${node || "this one"} is ${version}. ` +
-      "Run under a newer Node, or set PARLEY_TEST_NODE to the full path of one.",
-  );
+  return { command: [process.execPath, join(packageDir, bin.pi)], nodeModules, packageDir };
 }

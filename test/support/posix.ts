@@ -3,8 +3,7 @@ import { ChildProcess } from "node:child_process";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { basename } from "node:path";
-import { onTestFinished } from "vitest";
-import { getCurrentTest } from "vitest/suite";
+import { onTestFinished, TestRunner } from "vitest";
 
 export const POSIX_PROGRAMS = ["sh", "bash", "tmux", "sshd", "mkfifo", "script", "ps"];
 
@@ -12,7 +11,7 @@ export const POSIX_PROGRAMS = ["sh", "bash", "tmux", "sshd", "mkfifo", "script",
 export function needsPosix(what: string): void {
   if (process.platform !== "win32") return;
   const reason = `needs POSIX: ${what}`;
-  getCurrentTest()?.context.skip(reason);
+  TestRunner.getCurrentTest()?.context.skip(reason);
   throw new Error(`This ${reason}.`);
 }
 

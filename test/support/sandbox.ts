@@ -94,9 +94,11 @@ export class Sandbox {
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
       [MARK]: this.root,
-      PATH: [join(process.env.PARLEY_TEST_RUN ?? this.root, NO_AGENTS_DIR), dirname(host.node), process.env.PATH].join(
-        delimiter,
-      ),
+      PATH: [
+        join(process.env.PARLEY_TEST_RUN ?? this.root, NO_AGENTS_DIR),
+        dirname(process.execPath),
+        process.env.PATH,
+      ].join(delimiter),
       HOME: this.dir("home"),
       TMPDIR: temp,
       ...(process.platform === "win32" ? { USERPROFILE: this.dir("home"), TEMP: temp, TMP: temp } : {}),

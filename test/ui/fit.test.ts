@@ -1,5 +1,5 @@
 import { type Component, CURSOR_MARKER, visibleWidth } from "@mariozechner/pi-tui";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Composer } from "../../ui/compose.ts";
 import { widthOf } from "../../ui/lines.ts";
@@ -178,7 +178,7 @@ function faultsOf(lines: string[], width: number): string[] {
 
 test.each(Object.keys(RENDERERS))("%s fits, and passes on no control, whatever the text", async (renderer) => {
   const width = fc.oneof(fc.integer({ min: 1, max: 200 }), fc.integer({ min: 1, max: 32 }));
-  const property = fc.asyncProperty(text, text, fc.boolean(), width, async (name, body, expanded, width) => {
+  const property = fc.property(text, text, fc.boolean(), width, async (name, body, expanded, width) => {
     const component = await RENDERERS[renderer](name, body, expanded);
     expect(faultsOf(component.render(width), width)).toEqual([]);
   });
@@ -198,12 +198,12 @@ test("the quick measure of a line agrees with Pi's", () => {
   }
 });
 
-test("a tool row still fits inside Pi's own box", () => {
+test("a tool row still fits inside Pi's own box", async () => {
   const property = fc.property(text, fc.integer({ min: 3, max: 200 }), (body, width) => {
     const row = toolRow({ action: body, message: body }, { text: body });
     expect(faultsOf(row.render(width), width)).toEqual([]);
   });
-  fc.assert(property, { seed: 5, numRuns: 150 });
+  await fc.assert(property, { seed: 5, numRuns: 150 });
 });
 
 test.each([

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { fitBatch, page } from "../../conversation/text/batch.ts";
 import { bodyOf, envelope } from "../../conversation/text/envelope.ts";
@@ -22,7 +22,7 @@ test("a short note costs at most 120 characters more than its text", () => {
   expect(text).toMatch(/0123456789ab.*session-0199aaaa.*not your user/);
 });
 
-test("no name, body or attachment can add a line of parley's, or a control character", () => {
+test("no name, body or attachment can add a line of parley's, or a control character", async () => {
   const hostile = fc.string({
     unit: fc.constantFrom(
       "\n",
@@ -40,7 +40,7 @@ test("no name, body or attachment can add a line of parley's, or a control chara
       "😀",
     ),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(hostile, hostile, hostile, (name, text, label) => {
       const attachments = [{ type: "file" as const, name: label, language: label, content: text }];
       const shown = envelope(mail(text, { content: { text, attachments } }, name), options);
@@ -92,9 +92,9 @@ test("a message made of line breaks or controls cannot outgrow the batch either"
     expect(batchText([mail(`a${unit.repeat(119_000)}`)], options).length).toBeLessThan(121_000);
 });
 
-test("a batch never has more bytes than its limit, headers included", () => {
+test("a batch never has more bytes than its limit, headers included", async () => {
   const body = fc.string({ unit: fc.constantFrom("a", "\n", "語", "😀", "\x01"), maxLength: 600 });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(body, { maxLength: 30 }), fc.nat(5000), (bodies, limit) => {
       const batch = bodies.map((text) => mail(text, { kind: "ask" }));
       expect(Buffer.byteLength(batchText(batch, options, limit))).toBeLessThanOrEqual(limit);

@@ -31,9 +31,7 @@ async function installPacked(project: string): Promise<string> {
 }
 
 async function main(args: string[]): Promise<boolean> {
-  const missing = ["wine", "wineserver", "setarch", "micromamba", "ld"].filter(
-    (name) => !findOnPath(name, process.env),
-  );
+  const missing = ["wine", "wineserver", "setarch", "ld"].filter((name) => !findOnPath(name, process.env));
   if (missing.length > 0)
     throw new Error(
       `Not installed: ${missing.join(", ")}. See "Testing" in docs/platforms.md. On Windows, run npm test.`,
