@@ -7,10 +7,6 @@ import type { StoredMessage } from "./stored-message.ts";
 
 export const MAIL_FILE_SUFFIX = ".mail";
 const FORMAT_VERSION = 1;
-/** Rewriting this much costs about the same as erasing one body in place. */
-const BYTES_PER_ERASURE = 4096;
-/** A file with no more than this in use is always rewritten, which also drops old records. */
-const SMALL_BYTES = 64 * 1024;
 
 /** The file behind a scope's message store. Every change to the store goes through here. */
 export class MailJournal {
@@ -58,13 +54,13 @@ export class MailJournal {
   /** Takes dead bodies off the disk: by a rewrite when that is cheap, and otherwise by erasing each in place. */
   dropDeadBodies(): void {
     const { messages } = this;
-    if (messages.deadBodies.length === 0) return;
+    if (messages.deadBodies.isEmpty) return;
     try {
       for (const question of messages.openQuestions()) this.keepPreview(question);
-      const dead = messages.deadBodies.reduce((sum, { bodyBytes }) => sum + bodyBytes + BYTES_PER_ERASURE, 0);
-      if (messages.liveBytes <= Math.max(dead, SMALL_BYTES)) this.file.rewrite();
-      else this.file.erase(messages.deadBodies);
-      messages.deadBodies = [];
+      const places = messages.deadBodies.toErase;
+      if (places) this.file.erase(places);
+      else this.file.rewrite();
+      messages.deadBodies.clear();
     } catch (error) {
       this.env.log(`Released mail is still on the disk: ${errorText(error)}`);
     }

@@ -2,6 +2,7 @@ import { surplus } from "../../lib/bounded-map.ts";
 import { LIFETIMES, LIMITS } from "../protocol/limits.ts";
 import type { QuestionStatus } from "../protocol/types.ts";
 import { type JournalModel, type Place, type SnapshotLine, TYPICAL_RECORD_BYTES } from "../store/journal.ts";
+import { DeadBodies } from "./dead-bodies.ts";
 import { Member, type MemberRecord, unregisteredRecord } from "./member.ts";
 import { MessageIndex } from "./message-index.ts";
 import { Registry } from "./registry.ts";
@@ -34,8 +35,7 @@ export class MessageStore implements JournalModel<MailRecord> {
   /** In order of acceptance. */
   readonly byId = new Map<string, StoredMessage>();
   heldBytes = 0;
-  /** Bodies and previews that are no longer needed, and are still in the journal file. */
-  deadBodies: Place[] = [];
+  readonly deadBodies: DeadBodies = new DeadBodies(this);
   private accepted = 0;
   private readonly byQualifiedId = new Map<string, StoredMessage>();
   private readonly openBySender = new MessageIndex("from");
@@ -95,7 +95,7 @@ export class MessageStore implements JournalModel<MailRecord> {
   }
 
   rewritten(): void {
-    this.deadBodies = [];
+    this.deadBodies.clear();
   }
 
   /** By its local ID or, when it crossed a link, by its qualified one. */
@@ -183,7 +183,7 @@ export class MessageStore implements JournalModel<MailRecord> {
     if (question?.record.open && preview && !question.hasStoredPreview) {
       question.preview = preview;
       question.previewPlace = place;
-    } else if (place) this.deadBodies.push(place);
+    } else if (place) this.deadBodies.add(place);
   }
 
   /** When a member's own record was lost to damage, its mail still waits for its ID. */
@@ -234,7 +234,7 @@ export class MessageStore implements JournalModel<MailRecord> {
     question.record.open = undefined;
     this.openBySender.delete(question);
     this.openByRecipient.delete(question);
-    if (question.hasStoredPreview) this.deadBodies.push(question.previewPlace as Place);
+    if (question.hasStoredPreview) this.deadBodies.add(question.previewPlace as Place);
     question.previewPlace = undefined;
   }
 
@@ -242,7 +242,7 @@ export class MessageStore implements JournalModel<MailRecord> {
     if (message.body === undefined) return;
     this.recipientOf(message).mailbox.remove(message);
     this.count(-message.bytes);
-    if (message.place) this.deadBodies.push(message.place);
+    if (message.place) this.deadBodies.add(message.place);
     if (end === "released") message.record.offered = true;
     message.finish(end);
     this.settleIfDone(message, at);

@@ -28,6 +28,19 @@ test("a journal that fills with unread mail is not rewritten, since nothing in i
   expect(replace).not.toHaveBeenCalled();
 });
 
+test("the bodies of a busy minute leave the disk, even when a backlog has come since", async () => {
+  const world = new World();
+  const [a, , away] = await joinAll(world, "a", "b", "away");
+  await away.quit();
+  for (let n = 0; n < 300; n++) await a.send("b", "a tiny secret");
+  for (let n = 0; n < 30; n++) await a.send("away", "x".repeat(100_000));
+  expect(world.broker.disk.text()).toContain("secret");
+  await world.pass(SWEEP_MS);
+  expect(world.broker.disk.text()).not.toContain("secret");
+  await restartBroker(world);
+  expect((await away.resume()).texts).toHaveLength(30);
+});
+
 describe("with a backlog", () => {
   test("a released body leaves the disk within a minute, and little else is written", async () => {
     const { world, a, disk, backlogIsWhole } = await withBacklog();
