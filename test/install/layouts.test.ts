@@ -1,7 +1,6 @@
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cacheDir } from "../support/cache.ts";
 import { holdConversation } from "../support/conversation.ts";
 import { useSandbox } from "../support/index.ts";
 import { installPacked, pnpm, tarball } from "../support/package.ts";
@@ -19,12 +18,7 @@ test.each([
 
 test("works behind pnpm's symbolic links", async () => {
   const sandbox = await useSandbox();
-  const { packageDir, extension } = await installPacked(sandbox, [
-    await pnpm(),
-    "add",
-    "--store-dir",
-    cacheDir("pnpm"),
-  ]);
+  const { packageDir, extension } = await installPacked(sandbox, [...(await pnpm()), "add"]);
   expect(lstatSync(packageDir).isSymbolicLink()).toBe(true);
   await holdConversation(sandbox, { parley: extension });
 });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { CHECKOUT, cacheDir } from "../support/cache.ts";
+import { CHECKOUT } from "../support/cache.ts";
 import { holdConversation } from "../support/conversation.ts";
 import { needsProgram, useSandbox } from "../support/index.ts";
 import { hostLibraries, npmEnv, pnpm } from "../support/package.ts";
@@ -42,9 +42,9 @@ describe("with git", () => {
   test.each(["npm", "pnpm"])("with %s's scripts off, doctor's cure builds the command", async (installer) => {
     const sandbox = await useSandbox();
     // Pi 0.73.1 gives a configured installer no options of its own.
-    const pnpmOptions = ["--store-dir", cacheDir("pnpm"), "--prod", "--config.auto-install-peers=false"];
-    if (installer === "pnpm") sandbox.settings({ npmCommand: [await pnpm(), ...pnpmOptions] });
-    const env = { npm_config_ignore_scripts: "true" };
+    const pnpmOptions = ["--prod", "--config.auto-install-peers=false"];
+    if (installer === "pnpm") sandbox.settings({ npmCommand: [...(await pnpm()), ...pnpmOptions] });
+    const env = { npm_config_ignore_scripts: "true", pnpm_config_ignore_scripts: "true" };
     const planner = await worksAfterInstall(sandbox, `git:${await serveGit(sandbox)}`, env);
     const packageDir = join(sandbox.agentDir, GIT_INSTALL);
     const command = join(packageDir, "dist/cli.js");

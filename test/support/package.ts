@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { CHECKOUT, installOnce } from "./cache.ts";
+import { CHECKOUT, cacheDir, installOnce } from "./cache.ts";
 import { run } from "./processes.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { until } from "./wait.ts";
 
-const PNPM_VERSION = "10.34.11";
+const PNPM_VERSION = "12.31.0";
 const NEEDED_BY_NPM = /^(npm_config_(userconfig|registry|cache)|NODE_EXTRA_CA_CERTS|SSL_CERT_\w+|https?_proxy)$/i;
 
 /** The package as `npm pack` makes it. The first test of a run to ask packs it, and the others wait. */
@@ -36,9 +36,10 @@ export function npmEnv(sandbox: Sandbox): NodeJS.ProcessEnv {
   };
 }
 
-/** The path of pnpm's command. */
-export async function pnpm(): Promise<string> {
-  return join(await installOnce(`pnpm-${PNPM_VERSION}`, { dependencies: { pnpm: PNPM_VERSION } }), ".bin/pnpm");
+/** pnpm's command, with the option that Pi 1.12.0 gives it. Without that, pnpm fails for esbuild's skipped script. */
+export async function pnpm(): Promise<[string, ...string[]]> {
+  const installed = await installOnce(`pnpm-${PNPM_VERSION}`, { dependencies: { pnpm: PNPM_VERSION } });
+  return [join(installed, ".bin/pnpm"), "--store-dir", cacheDir("pnpm"), "--config.strict-dep-builds=false"];
 }
 
 /** Installs the tarball as the only dependency of a new project, with npm or another `installer` command. */
