@@ -79,11 +79,12 @@ function messageLines(incoming: Incoming, { invitesReply, previewOf }: InlineOpt
 
   const isParleys = !typed && (kind === "notice" || kind === "expiry");
   // A notice's first line is parley's, and any others quote a message.
-  const [sentence = "", ...quotation] = message.content.text.split("\n");
-  const unquoted = quotation.map((line) => line.replace(/^> /, "")).join("\n");
-  const body = isParleys
-    ? [...aside(label(sentence, 1000)), ...folded(unquoted, markdown, BODY_LINES, fold)]
-    : bodyLines(incoming, fold, typed?.text);
+  const noticeLines = (): string[] => {
+    const [sentence = "", ...quotation] = message.content.text.split("\n");
+    const unquoted = quotation.map((line) => line.replace(/^> /, "")).join("\n");
+    return [...aside(label(sentence, 1000)), ...folded(unquoted, markdown, BODY_LINES, fold)];
+  };
+  const body = isParleys ? noticeLines() : bodyLines(incoming, fold, typed?.text);
   return [
     typed ? typedHeading(incoming, typed, theme) : mailHeading(incoming, theme),
     ...thread(kind === "withdrawal" || kind === "expiry" ? "was:" : "re:", replyTo),

@@ -5,7 +5,7 @@ import { PACKAGE_DIR } from "../../lib/package-dir.ts";
 import { errorText } from "../../lib/text.ts";
 import { ParleyError } from "../../types.ts";
 
-export const OLDEST_NODE = "26";
+export const OLDEST_NODE = 26;
 /** The desktop and server platforms for which fs-native-extensions ships its addon. */
 const LOCK_PLATFORMS = /^(linux|darwin|win32)-(x64|arm64)$/;
 
@@ -29,7 +29,7 @@ export class PlatformError extends ParleyError {
 /** Throws a PlatformError on a Node that would load parley and then fail in the middle of a send. */
 export function checkNode(): void {
   const { node, bun } = process.versions;
-  if (bun || node.localeCompare(OLDEST_NODE, "en", { numeric: true }) >= 0) return;
+  if (bun || Number.parseInt(node, 10) >= OLDEST_NODE) return;
   throw new PlatformError(
     `Parley needs Node ${OLDEST_NODE} or newer, and ${process.execPath} is Node ${node}.`,
     "Put a newer Node first on PATH. Cron and ssh often have a shorter PATH than your terminal.",
