@@ -38,13 +38,19 @@ export async function bundleExtension(dir = PACKAGE_DIR) {
     // Every import must go through that `require`, which knows Pi's modules.
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "bundleUrl" },
-    banner: { js: '"use strict";\nmodule.exports = function (require, bundleUrl) {\nconst module = {};' },
-    footer: { js: "return module.exports;\n};" },
+    // The parentheses make V8 compile the function at once, and so put it in the compile cache that newer Pi turns on.
+    banner: { js: '"use strict";\nmodule.exports = (function (require, bundleUrl) {\nconst module = {};' },
+    footer: { js: "return module.exports;\n});" },
     write: false,
   });
+  // Node reads pure ASCII faster, and esbuild leaves other characters in regular expressions.
+  const source = outputFiles[0].text.replace(
+    /[\x80-\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
   // Another session may be loading the file.
   const file = join(dir, "dist/extension.cjs");
   mkdirSync(join(dir, "dist"), { recursive: true });
-  writeFileSync(`${file}.${process.pid}`, outputFiles[0].contents);
+  writeFileSync(`${file}.${process.pid}`, source);
   renameSync(`${file}.${process.pid}`, file);
 }
