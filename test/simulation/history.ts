@@ -24,6 +24,8 @@ export interface History {
   lastResponse?: HostState["lastResponse"];
   /** Since the latest answered request, the host has lost a batch. */
   mayLeaveUnread?: boolean;
+  /** Mail that was copied when another process forked this history. It stays its original's unless the broker moves it. */
+  copiedMail?: Set<string>;
   hasFile: boolean;
   /** It had no file when its process ended. */
   lost?: boolean;
@@ -45,8 +47,17 @@ export interface Participant {
 }
 
 export function newHistory(id: string, hasFile: boolean, copied?: History): History {
-  const { events = [], context = [], read, lastResponse, mayLeaveUnread } = copied ?? {};
-  return { id, events: [...events], context: [...context], read: new Set(read), lastResponse, mayLeaveUnread, hasFile };
+  const { events = [], context = [], read, lastResponse, mayLeaveUnread, copiedMail } = copied ?? {};
+  return {
+    id,
+    events: [...events],
+    context: [...context],
+    read: new Set(read),
+    lastResponse,
+    mayLeaveUnread,
+    copiedMail,
+    hasFile,
+  };
 }
 
 /** One process's access to a history. A fault can strike on either side of each write. */

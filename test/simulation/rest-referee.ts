@@ -48,6 +48,7 @@ function judgeWaking(stage: Stage, { session, host, conversation }: Load): void 
   for (const { message } of history.context.flatMap(({ mail }) => mail)) {
     const { id, kind, urgency, timestamp, hops = 0, askHops = 0 } = message;
     if (stage.clock.now() - timestamp > LIFETIMES.mailMs) continue;
+    if (history.copiedMail?.has(id) && !conversation.inbox.has(id)) continue;
     const shouldWake = (kind === "note" || kind === "ask") && urgency !== "quiet" && hops + askHops < FEW_HOPS;
     if (shouldWake && !history.read.has(id)) stage.violated("deaf", `${id} did not wake ${label}`);
   }

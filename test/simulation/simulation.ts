@@ -218,6 +218,9 @@ export class Simulation {
     const id = `id-${session.seat.name}${this.sessions.length}`;
     const successor = new Session(stage, this.referee, { ...session.seat, id }, forkedFrom);
     this.sessions.push(successor);
+    const { history } = successor;
+    if (!handover)
+      history.copiedMail = new Set(history.context.flatMap(({ mail }) => mail.map(({ message }) => message.id)));
     if (handover) {
       successor.retired = true; // Until it has started, with the handover.
       await session.quit({ returning: true });
