@@ -218,15 +218,16 @@ export class Simulation {
     const id = `id-${session.seat.name}${this.sessions.length}`;
     const successor = new Session(stage, this.referee, { ...session.seat, id }, forkedFrom);
     this.sessions.push(successor);
-    const { history } = successor;
-    if (!handover)
-      history.copiedMail = new Set(history.context.flatMap(({ mail }) => mail.map(({ message }) => message.id)));
     if (handover) {
       successor.retired = true; // Until it has started, with the handover.
       await session.quit({ returning: true });
       successor.retired = false;
       successor.start(handover);
-    } else if (forkedFrom || random.chance(0.5)) void session.quit();
+      return;
+    }
+    const { history } = successor;
+    history.copiedMail = new Set(history.context.flatMap(({ mail }) => mail.map(({ message }) => message.id)));
+    if (forkedFrom || random.chance(0.5)) void session.quit();
     else process.kill();
   }
 
