@@ -115,3 +115,24 @@ test("a scope keeps a session apart, and enabled: false keeps parley out altoget
   expect(JSON.stringify(off.model.requests[0]?.body.tools)).not.toContain("parley");
   expect(await outsider.list()).toMatchObject([{ name: "outsider" }]);
 });
+
+test.runIf(hostIsAtLeast("0.84.4"))(
+  "a session that is parked on another extension's dialog needs the person",
+  async () => {
+    const sandbox = await useSandbox();
+    const asks =
+      'export default (pi) => pi.registerCommand("deploy", { handler: (_, ctx) => ctx.ui.confirm("Deploy?", "") });';
+    const [pi, other] = await sandbox.online({ name: "pi", extensions: [sandbox.write("deploy.ts", asks)] }, "other");
+    const peer = await Caller.join(sandbox, "peer");
+    const parked = async () => (await peer.client.request("attention", {})).dialogs.map(({ session }) => session.name);
+
+    const deploying = pi.begin("/deploy");
+    const { id } = await pi.event(({ method }) => method === "confirm");
+    await expect.poll(parked).toEqual(["pi"]);
+    expect((await other.call({ action: "list" })).text).toContain("waiting for a person");
+
+    pi.write({ type: "extension_ui_response", id, confirmed: true });
+    await deploying;
+    await expect.poll(parked).toEqual([]);
+  },
+);
