@@ -191,6 +191,9 @@ export function teamwork(scene: Scene): Record<string, Action> {
       const path = sandbox.write(`work/${random.below(2 ** 32)}.txt`, filler(random, random.duration(120_000)));
       return [addressed(scene, "note", { attachments: [{ type: "file", path }] })];
     }),
+    "shared file": act(2, () => [
+      { tool: "write", args: { path: `shared-${random.below(3)}.txt`, content: seat.name } },
+    ]),
     "broadcast to a directory": act(1, () => [toAll(scene, "note", { action: "broadcast", cwd: seat.pi.cwd })]),
   };
 }

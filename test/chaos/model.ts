@@ -85,6 +85,7 @@ export class ChaosModel extends ScriptedModel {
     const { name, judge, window, log } = this.#options;
     const context = request.isSummary ? undefined : readContext(request);
     if (context) this.latest = { context, request };
+    if (context && request.news.includes("was also changed by")) judge.count("requests with word of a shared file");
     this.lastActiveAt = performance.now();
     log(context ? `request of ${context.sessionId}:\n${request.news.replace(/^(.{300}).+$/gm, "$1…")}` : "summary");
     const answer = await super.answer(request);

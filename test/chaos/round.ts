@@ -65,6 +65,8 @@ class Round {
   ) {}
 
   async run(server: ModelServer): Promise<void> {
+    // Sessions hear of each other's changes to a file only inside a repository.
+    this.sandbox.write("work/.git/HEAD", "ref: refs/heads/main\n");
     await this.#populate(server, new Random(this.options.seed));
     await this.#eachSeat((seat) => seat.start());
     await this.#eachSeat((seat, index) => this.#disturb(seat, new Random(this.options.seed * 100 + index)));
